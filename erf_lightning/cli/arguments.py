@@ -1,0 +1,17 @@
+"""What the commands that take scans have in common."""
+
+from .main import Parser
+
+
+def scans_parser(prog: str, description: str) -> Parser:
+    parser = Parser(prog, description=description)
+    parser.add_argument("scans", nargs="+", metavar="SCANS", help="scans, or folders or zips that hold them")
+    parser.add_argument("--series", help="the DICOM series to take: a number, a UID, or part of its description")
+    parser.add_argument("--workers", type=count, help="processes that read scans (default: as suits the machine)")
+    return parser
+
+
+def count(text: str) -> int:
+    if (value := int(text)) < 0:
+        raise ValueError(text)
+    return value

@@ -1,0 +1,54 @@
+"""`erf-cache build`, `info`, `verify` and `prune`."""
+
+from dataclasses import fields
+from pathlib import Path
+
+from ..cohorts.cohort import class_counts
+from ..errors import ErfError
+from ..store import upkeep
+from ..store.data import load_data
+from ..store.options import DataOptions
+from ..store.store import Store
+from ..training.config import Config
+from .configs import parse
+from .main import Parser
+
+
+def build(argv: list[str], **about: str) -> None:
+    training = {field.name for field in fields(Config)} - {field.name for field in fields(DataOptions)}
+    config = parse(Config, argv, training | {"score"}, **about)
+    data = load_data(config, config.make_recipe(), config.weights)
+    if not data.entries:
+        raise ErfError("no scan could be cached, for the reasons above.")
+    stores = ", ".join(sorted({str(Path(config.cache, entry.store.path.name)) for entry in data.entries}))
+    print(f"{len(data.entries)} scans are in {stores}: {class_counts(entry.case for entry in data.entries)}.")
+    if left := sum(item.kind != "row" for item in data.excluded):
+        print(f"{left} scans were left out.")
+
+
+def info(argv: list[str], **about: str) -> None:
+    for store in _stores(argv, **about):
+        print(*upkeep.describe(store), sep="\n")
+
+
+def verify(argv: list[str], **about: str) -> None:
+    for store in _stores(argv, **about):
+        damaged = upkeep.verify(store)
+        print(
+            f"{store.path.name}: "
+            + (f"removed {damaged} damaged arrays; the next build makes them again." if damaged else "no damage.")
+        )
+
+
+def prune(argv: list[str], **about: str) -> None:
+    for store in _stores(argv, **about):
+        print(f"{store.path.name}: freed {upkeep.prune(store) / 1e6:.1f} MB.")
+
+
+def _stores(argv: list[str], prog: str, description: str) -> list[Store]:
+    parser = Parser(prog, description=description)
+    parser.add_argument("--cache", type=Path, default="cache", help="the folder that holds the stores (default: cache)")
+    cache = parser.parse_args(argv).cache
+    if not (stores := upkeep.stores_in(cache)):
+        print(f"{cache} holds no store. `erf-cache build` makes one.")
+    return stores

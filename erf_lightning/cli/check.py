@@ -1,0 +1,117 @@
+"""`erf check`."""
+
+import json
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ..cohorts.cohort import HEALTHY_NAMES, Cohort, class_counts
+from ..cohorts.labelled import class_folders, join_table
+from ..cohorts.table import Columns, read_table
+from ..errors import ErfError, ScanError, some
+from ..grouping import grouped
+from ..scans.chest import judge_chest
+from ..scans.find import find_scans
+from ..scans.profile import lung_profile
+from ..scans.read import read_source
+from ..scans.source import Source
+from ..workers import Workers
+from .arguments import scans_parser
+
+
+def check(argv: list[str], **about: str) -> int:
+    parser = scans_parser(**about)
+    parser.add_argument("--labels", type=Path, metavar="FILE", help="a CSV, TSV or xlsx table: scan, label, [patient]")
+    for role in ("scan", "label", "patient"):
+        parser.add_argument(
+            f"--{role}_column", metavar="NAME", help=f"the table's {role} column, if it has another name"
+        )
+    parser.add_argument("--json", action="store_true", help="print one object for each scan, and the summary to stderr")
+    args = parser.parse_intermixed_args(argv)
+    table = args.labels and read_table(args.labels, Columns(args.scan_column, args.label_column, args.patient_column))
+    workers, roots = Workers(args.workers), [Path(path) for path in args.scans]
+    sources = find_scans(roots, args.series, workers=workers)
+    cohort = join_table(sources, table, roots) if args.labels else None
+    if cohort is None and len(roots) == 1:
+        with suppress(ErfError):
+            cohort = class_folders(sources, roots[0])
+
+    cases = {case.source.name: case for case in cohort.cases} if cohort else {}
+    found = {source.name: result for source, result in workers.run(_examine, sources, "Checking scans")}
+    rows = []
+    for source in sources:
+        result, case = found.pop(source.name), cases.get(source.name)
+        row = (
+            {"status": "unreadable", "reason": str(result), "notes": list(source.notes)}
+            if isinstance(result, ScanError)
+            else result
+        )
+        row = {"scan": source.name} | row | ({"label": case.label, "patient": case.patient} if case else {})
+        print(json.dumps(row) if args.json else _line(row))
+        rows.append(row)
+    print("", *_summary(rows, cohort), sep="\n", file=sys.stderr if args.json else sys.stdout)
+    return 0 if any(source.files for source in sources) else 1
+
+
+def _examine(source: Source) -> dict[str, Any]:
+    scan = read_source(source)
+    verdict = judge_chest(scan, lung_profile(scan))
+    facts = {"notes": scan.notes, "shape": scan.voxels.shape, "format": scan.details["format"], "digest": scan.digest()}
+    return verdict._asdict() | facts | ({"series": source.series.number} if source.series else {})
+
+
+def _line(row: dict[str, Any]) -> str:
+    facts = [" x ".join(map(str, row.get("shape", ()))), row.get("format", "").partition(",")[0]]
+    facts += [f"series {row['series']}" if row.get("series") else "", row.get("label", "")]
+    # What is assumed of every image stack is said once, in the summary.
+    remarks = [row["reason"], *(note for note in row["notes"] if not note.startswith("Assumed"))]
+    return f"{row['status']:11}{row['scan']}  {', '.join(filter(None, facts))}  {' '.join(remarks).strip()}".rstrip()
+
+
+def _summary(rows: list[dict[str, Any]], cohort: Cohort | None) -> Iterator[str]:
+    counts, fixes = Counter(row["status"] for row in rows), []
+    yield f"{len(rows)} scans: {', '.join(f'{count} {status}' for status, count in counts.most_common())}."
+    for note, count in Counter(note for row in rows for note in row["notes"] if note.startswith("Assumed")).items():
+        yield f"{count} scans: {note}"
+
+    def named(status: str) -> str:
+        return some(row["scan"] for row in rows if row["status"] == status)
+
+    if counts["unreadable"]:
+        fixes.append(f"Export or copy the {counts['unreadable']} unreadable scans again: {named('unreadable')}.")
+    if cohort is not None:
+        yield f"Labelled: {class_counts(cohort.cases) or 'none'}."
+        yield from (f"Not joined: {item.name}: {item.reason}" for item in cohort.excluded)
+        if cohort.excluded:
+            fixes.append(
+                f"Mend the {len(cohort.excluded)} rows and scans that did not join: "
+                f"{some(item.name for item in cohort.excluded)}."
+            )
+    copies = [same for same in grouped(rows, lambda row: row.get("digest") or row["scan"]) if len(same) > 1]
+    for same in copies:
+        yield f"Same pixels: {', '.join(row['scan'] for row in same)}"
+        if len({row["label"] for row in same if "label" in row}) > 1:
+            fixes.append(f"Give one label to the copies {some(row['scan'] for row in same)}.")
+    if copies:
+        fixes.append(f"Remove the copies in {len(copies)} sets of duplicates. Until then, each set shares a fold.")
+    if counts["incomplete"] + counts["unsuitable"] > (len(rows) - counts["unreadable"]) / 2:
+        yield (
+            "Most scans are not whole chests. "
+            "A model trained on them accepts their like; a model of whole chests does not."
+        )
+    else:
+        fixes += [
+            f"Replace the {counts[status]} {status} scans: {named(status)}."
+            for status in ("unsuitable", "incomplete")
+            if counts[status]
+        ]
+    labels = {case.label for case in cohort.cases} if cohort else set()
+    if cohort and len(labels) < 2:
+        fixes.append("Training needs two classes or more.")
+    elif labels and sum(label.casefold() in HEALTHY_NAMES for label in labels) != 1:
+        yield f"When you train, name the healthy class with --negative: one of {some(sorted(labels))}."
+    yield "Fix first:" if fixes else "Nothing to fix."
+    yield from (f"  {number}. {fix}" for number, fix in enumerate(fixes, 1))

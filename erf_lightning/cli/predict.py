@@ -1,0 +1,48 @@
+"""`erf predict`."""
+
+import os
+from pathlib import Path
+
+from ..errors import ErfError
+from ..reports.worklist import write_worklist
+from ..runs import claim_folder
+from ..screening.policy import NOT_SCORED
+from ..screening.worklist import update_worklist
+from ..workers import Workers
+from .arguments import scans_parser
+from .main import UNSCORED
+
+MOST_SHOWN = 30
+
+
+def predict(argv: list[str], **about: str) -> int:
+    parser = scans_parser(**about)
+    parser.epilog = (
+        f"The exit status is 0 if every scan given was scored, {UNSCORED} if some were not, and 1 on an error."
+    )
+    parser.add_argument("--ckpt", type=Path, required=True, help="the best.ckpt of `erf cv` or `erf fit`")
+    parser.add_argument("--out", type=Path, default="worklist", help="the worklist's folder (default: worklist)")
+    parser.add_argument("--sampler", help="the import path of your own sampler, if the model was trained with one")
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers then do the scoring")
+    args = parser.parse_intermixed_args(argv)
+    if not args.ckpt.is_file():
+        raise ErfError(f"{args.ckpt} is not a file. Give the best.ckpt of `erf cv` or `erf fit`.")
+    if not any(map(os.path.exists, args.scans)):
+        raise ErfError(f"{args.scans[0]} does not exist. Check the path.")
+    with claim_folder(args.out, {"command": "predict"}) as state:
+        workers = Workers(args.workers, args.scheduler)
+        worklist = update_worklist(state, args.ckpt, args.scans, args.sampler, args.series, workers)
+        counts = write_worklist(worklist, args.out)
+    for warning in worklist.about["warnings"]:
+        print(f"WARNING: {warning}")
+    rows = sorted((row for row in worklist.rows if row.present), key=lambda row: row.name)
+    unscored = [row for row in rows if row.decision == NOT_SCORED]
+    for row in rows if len(rows) <= MOST_SHOWN else unscored[:MOST_SHOWN]:
+        chance = f" (disease {row.disease:.2f})" * bool(row.healthy)
+        print(f"{row.name}: {row.decision}{chance}. {row.load()['result']['reason']}".rstrip())
+    print(
+        f"{len(worklist.rows)} scans, {worklist.fresh} read in this run: {counts['flagged']} flagged, "
+        f"{counts['review']} for review, {counts['unscored']} not scored, {counts['cleared']} cleared."
+    )
+    print(f"Worklist: {args.out / 'report.html'}")
+    return UNSCORED if unscored else 0

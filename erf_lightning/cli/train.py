@@ -1,0 +1,147 @@
+"""`erf fit`, `erf cv`, `erf test` and `erf compare`."""
+
+import sys
+from dataclasses import fields
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..cohorts.cohort import class_counts
+from ..disk import digest, file_digest
+from ..errors import ErfError
+from ..reports.page import decimal
+from ..runs import check_folder, claim_folder
+from ..store.options import CohortOptions
+from ..training.config import Config, TestConfig
+from ..training.grid import Grid
+from .configs import parse
+
+if TYPE_CHECKING:
+    from ..training.study import Study
+
+FIGURES = {
+    "accuracy": "Accuracy",
+    "recall": "Recall",
+    "auroc": "AUROC",
+    "miss_rate": "Diseased cleared",
+    "cleared_rate": "Healthy cleared",
+    "review_rate": "To review",
+}
+
+
+def fit(argv: list[str], **about: str) -> None:
+    config = parse(Config, argv, ["by"], **about).resolved()
+    out = Path(config.out or ".")
+    study, settings = _prepare("fit", config, out)
+    from ..training.experiments import fit, write_split
+
+    folds = study.folds(config.folds, config.seed)
+    with claim_folder(out, settings) as state:
+        write_split(study, folds, out)
+        checkpoint = fit(study, config, folds, out, state)
+    for warning in checkpoint.warnings:
+        print(f"WARNING: {warning}")
+    print(
+        f"Wrote {out / 'best.ckpt'}. `erf test --ckpt {out / 'best.ckpt'}` tests it on the "
+        f"{(folds == 0).sum()} held-out scans."
+    )
+
+
+def cv(argv: list[str], **about: str) -> None:
+    config = parse(Config, argv, **about).resolved()
+    out = Path(config.out or f"runs/cv-{config.short_name()}")
+    study, settings = _prepare("cv", config, out)
+    from ..reports.evaluation import write_evaluation
+    from ..training.experiments import cross_validate, write_split
+
+    folds = study.folds(config.folds, config.seed)
+    with claim_folder(out, settings) as state:
+        write_split(study, folds, out)
+        assessment, checkpoint = cross_validate(study, config, folds, out, state)
+        _show(write_evaluation(assessment, checkpoint, config, out, crossed=True), out)
+    print(f"Model: {out / 'best.ckpt'}")
+
+
+def test(argv: list[str], **about: str) -> None:
+    listed = {field.name for field in fields(CohortOptions)} | {"ckpt", "sampler", "by", "out"}
+    config = parse(TestConfig, argv, {field.name for field in fields(Config)} - listed, **about)
+    if not config.ckpt:
+        raise ErfError("name the model to test: --ckpt best.ckpt.")
+    from ..reports.evaluation import write_evaluation
+    from ..screening.screener import Screener
+    from ..training.testing import load_test_study, test
+
+    path = Path(config.ckpt)
+    screener = Screener.load(path, config.sampler if config.sampler and set(config.sampler) & set(":.") else None)
+    if config.max_miss not in (Config.max_miss, screener.policy.rule.max_miss):
+        raise ErfError("a test keeps the checkpoint's thresholds. Give --max_miss to `erf cv` or `erf fit`.")
+    study = load_test_study(screener, path, config)
+    study.check_columns(config.by_columns)
+    settings = {"command": "test", "checkpoint": file_digest(path), "scans or labels": study.identity()}
+    out = Path(config.out or f"runs/test-{digest(settings)[:6]}")
+    with claim_folder(out, settings):
+        _show(write_evaluation(test(screener, study), screener.checkpoint, config, out, crossed=False), out)
+
+
+def compare(argv: list[str], **about: str) -> None:
+    grid = parse(Grid, argv, ["by", "max_miss", "score"], **about)
+    # A task's config comes first, so that the grid's and the command line's values override it.
+    tasks = {Path(task).stem: parse(Grid, ["--config", task, *argv], **about) for task in grid.tasks}
+    if len(tasks) < len(grid.tasks):
+        raise ErfError("two of --tasks have the same file name. Rename one.")
+    tasks = tasks or {"+".join(grid.datasets) or "scans": grid}
+    # The lists may grow from run to run: a cell does not depend on which others there are.
+    growing = {"tasks", "samplers", "budgets"}
+    settings = {
+        name: {k: v for k, v in task.settings().items() if k not in growing}
+        for name, task in tasks.items()
+        if task.cells()
+    }
+    out = Path(grid.out or f"runs/compare-{digest(settings, grid.source, grid.labels)[:6]}")
+    from ..reports.comparison import write_comparison
+    from ..training.compare import compare
+
+    scans = {
+        "source and labels": [
+            grid.source and str(Path(grid.source).resolve()),
+            grid.labels and file_digest(Path(grid.labels)),
+        ]
+    }
+    with claim_folder(out, {"command": "compare"} | settings | scans) as state:
+        tables = [compare(name, task, state / "work") for name, task in tasks.items()]
+        print(
+            write_comparison(
+                [row for cells, _ in tables for row in cells], [row for _, rows in tables for row in rows], out
+            )
+        )
+    print(f"Tables and plot: {out}")
+
+
+def _prepare(command: str, config: Config, out: Path) -> tuple["Study", dict[str, Any]]:
+    """Everything that can be refused is refused before the folder is claimed, and if possible before the build."""
+    from ..training.study import Study
+
+    check_folder(out, settings := {"command": command} | config.settings())
+    from ..training.train import make_trainer
+
+    make_trainer(config)
+    study = Study.load(config)
+    study.check_columns(config.by_columns)
+    print(class_counts(entry.case for entry in study.entries), file=sys.stderr)
+    return study, settings | {"scans or labels": study.identity()}
+
+
+def _show(metrics: dict[str, Any], out: Path) -> None:
+    for warning in metrics["warnings"]:
+        print(f"WARNING: {warning}")
+    print(f"{metrics['scans']} scans of {metrics['patients']} patients, with 95% intervals by patient:")
+    for name, title in FIGURES.items():
+        bounds = metrics["intervals"][name]
+        print(
+            f"  {title:18}{decimal(metrics[name])}"
+            + (f"  ({decimal(bounds[0])} to {decimal(bounds[1])})" if bounds else "")
+        )
+    beside = (
+        "" if metrics["score"] == "entropy" else f"; by entropy {decimal(metrics['recall_mis_by_score']['entropy'])}"
+    )
+    print(f"  {'Recall_mis':18}{decimal(metrics['recall_mis'])}  (by {metrics['score']}{beside})")
+    print(f"Report: {out / 'report.html'}")

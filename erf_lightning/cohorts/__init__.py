@@ -1,0 +1,1 @@
+"""Which scans, whose, and with what label."""

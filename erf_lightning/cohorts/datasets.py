@@ -1,0 +1,25 @@
+"""The cohorts that ERF knows by name."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from ..scans.source import Source
+from . import ccii, demo, lung_pet_ct_dx
+from .cohort import Cohort
+
+PAPER_LEAST_SLICES = 65  # the paper's counts come from keeping scans of more than 64
+
+
+class Dataset(NamedTuple):
+    label: Callable[[list[Source], Path], Cohort]  # from the scans found under a folder
+    where: str  # how to get it
+    recipe: str
+    least_slices: int
+
+
+DATASETS = {
+    "ccii": Dataset(ccii.ccii, ccii.WHERE, "paper", PAPER_LEAST_SLICES),
+    "lung-pet-ct-dx": Dataset(lung_pet_ct_dx.lung_pet_ct_dx, lung_pet_ct_dx.WHERE, "paper", PAPER_LEAST_SLICES),
+    "demo": Dataset(demo.demo, "Delete the folder, and ERF writes it again", "fast", 1),
+}

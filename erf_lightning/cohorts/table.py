@@ -1,0 +1,143 @@
+"""Read a label table as people save one: CSV, TSV or xlsx. Every cell is text."""
+
+import csv
+import re
+import unicodedata
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from io import StringIO
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from charset_normalizer import from_bytes
+
+from ..errors import ErfError, some
+
+# Each role's usual headers, best first, without case, spaces or punctuation.
+HEADERS = {
+    "scan": ("scan", "scanid", "scanname", "folder", "file", "filename", "path", "case", "caseid", "id"),
+    "label": ("label", "labels", "class", "diagnosis"),
+    "patient": ("patient", "patientid", "subject", "subjectid"),
+}
+ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+NO_LABEL = {"", "n/a", "#n/a", "na", "nan", "null", "?", "-"}
+HEADER_WITHIN = 50  # rows
+MOST_BYTES = 100_000_000
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Headers that the user named in place of the usual ones."""
+
+    scan: str | None = None
+    label: str | None = None
+    patient: str | None = None
+
+
+class Row(NamedTuple):
+    number: int  # as a spreadsheet shows it
+    scan: str
+    label: str  # empty where none is given
+    patient: str
+    columns: dict[str, str]
+
+
+def fold(text: str) -> str:
+    """The form in which ids and labels are compared."""
+    return unicodedata.normalize("NFKC", text).casefold().strip()
+
+
+def read_table(path: Path, columns: Columns) -> list[Row]:
+    if not path.is_file():
+        raise ErfError(f"{path} is not a file. Give a CSV, TSV or xlsx table to --labels.")
+    if path.stat().st_size > MOST_BYTES:
+        raise ErfError(f"{path} is above the limit of 100 MB for a label table. Keep only the columns needed.")
+    seen: list[str] = []
+    for grid in _grids(path):
+        for place, cells in enumerate(grid[:HEADER_WITHIN]):
+            if roles := _roles(cells, columns):
+                return list(_rows(path, grid, place, roles))
+            seen = max(seen, [cell for cell in cells if cell], key=len)
+    wanted = [columns.scan or "scan", columns.label or "label", *filter(None, [columns.patient])]
+    raise ErfError(
+        f"{path} has no header row with the columns {', '.join(wanted)} (found: {some(seen, 8) or 'nothing'}). "
+        "Name its columns with --scan_column, --label_column and --patient_column."
+    )
+
+
+def _grids(path: Path) -> Iterator[list[list[str]]]:
+    """The ways to read the file as rows of cells: one for each sheet, or for each separator."""
+    data = path.read_bytes()
+    if data.startswith(b"PK\3\4"):
+        yield from _sheets(path)
+        return
+    text = from_bytes(data, cp_isolation=ENCODINGS, threshold=1).best()
+    if text is None or data.startswith(b"\xd0\xcf\x11\xe0"):
+        raise ErfError(f"{path} is neither text nor xlsx. Save it as xlsx or as CSV UTF-8.")
+    for separator in ",;\t|":
+        reader = csv.reader(StringIO(str(text), newline=""), delimiter=separator, skipinitialspace=True)
+        try:
+            yield [[_tidy(cell) for cell in cells] for cells in reader]
+        except csv.Error as error:
+            raise ErfError(f"{path}, line {reader.line_num}: {error}. Look for an unclosed quote.") from error
+
+
+def _sheets(path: Path) -> list[list[list[str]]]:
+    from openpyxl import load_workbook
+
+    try:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            sheets = load_workbook(file, data_only=True).worksheets
+    except Exception as error:
+        raise ErfError(f"{path} is not a readable xlsx workbook. Save it again as xlsx or CSV.") from error
+    return [[[_shown(cell) for cell in row] for row in s.iter_rows()] for s in sheets if s.sheet_state == "visible"]
+
+
+def _shown(cell: Any) -> str:
+    """A cell as Excel shows it: the number 7 in the format 000 is the id 007."""
+    if isinstance(cell.value, int | float) and not isinstance(cell.value, bool) and cell.value % 1 == 0:
+        return f"{int(cell.value):0{len(cell.number_format) if set(cell.number_format) == {'0'} else 1}}"
+    return "" if cell.value is None else _tidy(str(cell.value))
+
+
+def _tidy(cell: str) -> str:
+    """Without invisible characters, outer spaces, or the ="007" and '007 that keep zeros in Excel."""
+    cell = re.sub(r"[^\S\r\n]+", " ", re.sub("[\u200b-\u200f\u2060\ufeff\x1a]", "", cell)).strip()
+    return re.sub(r'^="(.*)"$|^\'(\d+)$', r"\1\2", cell)
+
+
+def _roles(cells: list[str], columns: Columns) -> dict[str, list[int]]:
+    """Where each role's columns are, if these cells are the header."""
+
+    def bare(text: str) -> str:
+        return re.sub(r"[\W_]", "", fold(text))
+
+    headers, roles = [bare(cell) for cell in cells], {}
+    for role, usual in HEADERS.items():
+        named = getattr(columns, role)
+        if present := [name for name in ([bare(named)] if named else usual) if name in headers]:
+            roles[role] = [place for place, header in enumerate(headers) if header == present[0]]
+        elif named:
+            return {}
+    if "patient" in roles:
+        roles.setdefault("scan", roles["patient"])
+    return roles if {"scan", "label"} <= roles.keys() else {}
+
+
+def _rows(path: Path, grid: list[list[str]], top: int, roles: dict[str, list[int]]) -> Iterator[Row]:
+    header = grid[top]
+    if twice := [header[places[0]] for places in roles.values() if len(places) > 1]:
+        raise ErfError(f"{path} has two columns called {twice[0]}. Rename one.")
+    for number, cells in enumerate(grid[top + 1 :], top + 2):
+        if not any(cells) or cells == header:
+            continue
+        if any(cells[len(header) :]):
+            raise ErfError(f"{path}, row {number}, has more cells than the header. Quote values that hold a separator.")
+        cells = cells + [""] * len(header)
+        scan, label, patient = (cells[roles[role][0]] if role in roles else "" for role in HEADERS)
+        if "\n" in scan + label + patient:
+            raise ErfError(f"{path}, row {number}, has a line break in an id or label. Look for an unclosed quote.")
+        rest = {name: cells[place] for place, name in enumerate(header) if name}
+        label, patient = ("" if fold(value) in NO_LABEL else value for value in (label, patient))
+        yield Row(number, scan, label, patient, rest)

@@ -1,0 +1,60 @@
+"""Files that are whole or absent, and the digests that name them."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import xxhash
+
+DRAFT = ".draft-"
+
+
+@contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Yield a hidden path beside `path`; the file or folder written there replaces it in one step."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(DRAFT + uuid4().hex)
+    try:
+        yield draft
+        draft.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        remove(draft)
+
+
+def remove(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path, ignore_errors=True)
+    else:
+        path.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str, encoding: str = "utf-8") -> None:
+    with drafting(path) as draft:
+        draft.write_text(text, encoding=encoding, errors="backslashreplace", newline="")
+
+
+def write_json(path: Path, value: Any, indent: int | None = None) -> None:
+    write_text(path, json.dumps(value, indent=indent) + "\n")
+
+
+def read_json(path: Path) -> Any:
+    """The value in a file that ERF can make again: None when it is absent or damaged."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def digest(*values: Any) -> str:
+    """A 128-bit name for plain values."""
+    return xxhash.xxh3_128_hexdigest(json.dumps(values, sort_keys=True).encode())
+
+
+def file_digest(path: Path) -> str:
+    return xxhash.xxh3_128_hexdigest(path.read_bytes())

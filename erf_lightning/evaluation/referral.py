@@ -1,0 +1,79 @@
+"""Who is cleared, who is flagged, and who goes to a radiologist."""
+
+from dataclasses import dataclass
+from math import ceil
+
+import numpy as np
+
+from .metrics import REVIEW, auroc
+from .resampling import interval, patient_shares
+
+UNCERTAIN_SHARE = 0.05  # of scans like the training ones go to review for their uncertainty
+NOVEL_SHARE = 0.01  # and this share for their distance from the training scans
+
+
+@dataclass(frozen=True)
+class Rule:
+    max_miss: float
+    clear_below: float  # the probability of disease
+    uncertain_above: float
+    novel_above: float
+    lacking: int  # diseased patients more that the promise takes
+    above_chance: bool
+
+    @property
+    def fault(self) -> str:
+        """Why the rule clears nobody, or nothing."""
+        if self.lacking:
+            return f"a miss rate of {self.max_miss:.3g} takes {self.lacking} more diseased patients to calibrate"
+        return "" if self.above_chance else "the model is no better than chance"
+
+    def decide(self, probabilities: np.ndarray, uncertainty: float, distance: float, flaw: str = "") -> tuple[int, str]:
+        """A class or REVIEW, and the reason for a review. A scan with a `flaw` is never cleared."""
+        best = int(probabilities.argmax())
+        if not distance <= self.novel_above:
+            return REVIEW, "It is unlike the training scans."
+        if not self.above_chance or (best == 0 and self.lacking):
+            return REVIEW, f"Nobody is cleared, because {self.fault}."
+        if best == 0 and flaw:
+            return REVIEW, "It looks normal, but cannot be cleared."
+        if best == 0 and not probabilities[1:].sum() < self.clear_below:
+            return REVIEW, "Disease is not unlikely enough to clear it."
+        return (REVIEW, "The model is uncertain.") if uncertainty > self.uncertain_above else (best, "")
+
+
+def patients_needed(max_miss: float) -> int:
+    """The fewest diseased patients n for which 1 / (n + 1) <= max_miss."""
+    return ceil(1 / max_miss - 1 - 1e-9)
+
+
+def clearing_threshold(disease: np.ndarray, diseased: np.ndarray, patients: np.ndarray, max_miss: float) -> float:
+    """Conformal risk control: the highest threshold at which (sum of losses + 1) / (n + 1) <= max_miss.
+
+    Each of the n diseased patients loses the share of their diseased scans that lie below the threshold.
+    """
+    order = np.argsort(disease[diseased], kind="stable")
+    scores, losses = disease[diseased][order], patient_shares(diseased, patients)[diseased][order]
+    allowed = max_miss * (len(np.unique(patients[diseased])) + 1) - 1 + 1e-9
+    return float(scores[np.searchsorted(losses.cumsum(), allowed, side="right")]) if allowed >= 0 else 0.0
+
+
+def fit_rule(
+    probabilities: np.ndarray,
+    uncertainty: np.ndarray,
+    distance: np.ndarray,
+    labels: np.ndarray,
+    patients: np.ndarray,
+    max_miss: float,
+) -> Rule:
+    """From scans that the model which scored them had not trained on."""
+    disease, diseased = probabilities[:, 1:].sum(1), labels > 0
+    bounds = interval(auroc(diseased, disease), patients)
+    return Rule(
+        max_miss,
+        clear_below=clearing_threshold(disease, diseased, patients, max_miss),
+        uncertain_above=float(np.quantile(uncertainty, 1 - UNCERTAIN_SHARE, method="higher")),
+        novel_above=float(np.quantile(distance, 1 - NOVEL_SHARE, method="higher")),
+        lacking=max(0, patients_needed(max_miss) - len(np.unique(patients[diseased]))),
+        above_chance=bounds is not None and bounds[0] > 0.5,
+    )

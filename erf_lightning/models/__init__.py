@@ -1,0 +1,1 @@
+"""Plain torch modules: encoders, backbones, fusion and the three heads."""

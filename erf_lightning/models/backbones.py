@@ -1,0 +1,69 @@
+"""Picked slices -> a feature vector for each."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import adaptive_avg_pool2d
+
+from ..errors import ErfError
+from . import mobilenet
+from .encoders import IMAGENET_COLOUR, Pixels, timm_network
+from .weights import hub_file, load_strictly, read_weights
+
+COARSEST_STRIDE = 16  # later stages have learnt ImageNet's objects, and transfer worse to CT
+
+
+class FrozenBackbone(nn.Module):
+    """From each early stage: the mean over the image, and the highest peak within the lungs."""
+
+    def __init__(self, name: str, pretrained: bool) -> None:
+        super().__init__()
+        self.stages: list[int] = []
+        if name == mobilenet.NAME:
+            self.pixels, self.network = Pixels(*IMAGENET_COLOUR), mobilenet.MobileNet()
+            if pretrained:
+                load_strictly(self.network, mobilenet.folded(read_weights(hub_file(f"timm/{name}"))), name)
+            return
+        self.pixels, self.network = timm_network(name, pretrained, num_classes=0)
+        if not hasattr(self.network, "forward_intermediates"):
+            raise ErfError(f"timm does not expose the stages of {name}. Choose another --backbone.")
+        last = {info["reduction"]: i for i, info in enumerate(self.network.feature_info)}  # type: ignore[arg-type]
+        self.stages = [i for stride, i in last.items() if stride <= max(COARSEST_STRIDE, min(last))]
+
+    def maps(self, images: Tensor) -> list[Tensor]:
+        if not self.stages:
+            return self.network(self.pixels(images))
+        return self.network.forward_intermediates(  # type: ignore[operator]
+            self.pixels(images), indices=self.stages, stop_early=True, intermediates_only=True
+        )
+
+    def forward(self, images: Tensor, lungs: Tensor) -> Tensor:
+        """uint8 images and 0/1 masks, both (slices, size, size) -> (slices, width)."""
+        features, share = [], lungs[:, None].float()
+        for stage in self.maps(images):
+            share = adaptive_avg_pool2d(share, (stage.shape[2], stage.shape[3]))
+            values, weights = stage.flatten(2).mT, share.flatten(2).mT  # (slices, places, channels or 1)
+            typical = weights.mT @ values / weights.sum(1, keepdim=True).clamp(min=1e-3)
+            # A mean drowns a small lesion, and a plain maximum finds the ribs.
+            features += [values.mean(1), (values - typical).mul_(weights).amax(1)]
+        return torch.cat(features, dim=1)
+
+
+class TrainedBackbone(nn.Module):
+    """A timm network whose last layer is replaced by a linear one, as the paper does with ResNet-34."""
+
+    width = 512
+
+    def __init__(self, name: str, pretrained: bool, dropout: float) -> None:
+        super().__init__()
+        self.pixels, self.network = timm_network(name, pretrained, num_classes=0)
+        self.last = nn.Linear(self.network.head_hidden_size, self.width)
+        self.dropout = nn.Dropout(dropout)
+        for module in self.network.modules() if dropout else ():
+            if type(module).__name__.endswith(("Block", "Bottleneck", "Residual")):
+                module.register_forward_hook(self._drop)
+
+    def _drop(self, block: nn.Module, inputs: object, output: Tensor) -> Tensor:
+        return self.dropout(output)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.last(self.network(self.pixels(images)))

@@ -1,0 +1,91 @@
+"""Fetch, open and save weights. A failure is an error that says what to do, never other weights."""
+
+import zipfile
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+import torch
+from filelock import FileLock
+from torch import Tensor, nn
+
+from ..disk import drafting
+from ..errors import ErfError, some
+
+MEDCLIP_URL = "https://storage.googleapis.com/pytrial/medclip-vit-pretrained.zip"
+
+
+def hub_file(repository: str) -> Path:
+    """A model's weights from the Hugging Face hub. Once they are cached, the network is not touched."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors"), str):
+        return Path(cached)
+    try:
+        return Path(hf_hub_download(repository, "model.safetensors"))
+    except Exception as error:
+        raise ErfError(
+            f"the weights of {repository} could not be fetched from huggingface.co ({type(error).__name__}). "
+            "Run once with a connection, or copy ~/.cache/huggingface from a machine that has one."
+        ) from error
+
+
+def medclip_file() -> Path:
+    """The official zip, downloaded once into torch's cache."""
+    path = Path(torch.hub.get_dir(), "checkpoints", MEDCLIP_URL.rpartition("/")[2])
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        if not path.exists():
+            try:
+                with drafting(path) as draft:
+                    torch.hub.download_url_to_file(MEDCLIP_URL, str(draft))
+                    zipfile.ZipFile(draft).close()  # a download that was cut off has no directory
+            except Exception as error:
+                raise ErfError(
+                    f"MedCLIP's weights could not be downloaded whole ({error}). Fetch {MEDCLIP_URL} yourself "
+                    "and pass --encoder_weights FILE, or choose another encoder: --encoder swin-tiny."
+                ) from error
+    return path
+
+
+def read_weights(path: Path) -> dict[str, Tensor]:
+    """From a safetensors file, a torch file, or a zip that holds pytorch_model.bin."""
+    try:
+        if path.suffix == ".safetensors":
+            from safetensors.torch import load_file
+
+            return load_file(path)
+        source: Any = path
+        if path.suffix == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                (name,) = (n for n in archive.namelist() if n.rpartition("/")[2] == "pytorch_model.bin")
+                source = BytesIO(archive.read(name))
+        return dict(torch.load(source, map_location="cpu", weights_only=True))
+    except Exception as error:
+        raise ErfError(f"{path} is damaged or holds no weights. Delete it and fetch it again.") from error
+
+
+def load_strictly(module: nn.Module, state: dict[str, Tensor], origin: object) -> None:
+    wanted = module.state_dict()
+    if wrong := [key for key in wanted if key not in state or state[key].shape != wanted[key].shape]:
+        raise ErfError(f"{origin} does not fit the network: {some(wrong, 3)} missing or of another shape.")
+    module.load_state_dict({key: state[key] for key in wanted})
+
+
+def save_tensors(values: Any, path: Path) -> None:
+    torch.save(values, buffer := BytesIO())  # torch would report a full disk as a RuntimeError
+    with drafting(path) as draft:
+        draft.write_bytes(buffer.getbuffer())
+
+
+def load_tensors(path: Path) -> Any:
+    with path.open("rb") as file:
+        try:
+            if zipfile.ZipFile(file).testzip():  # torch writes checksums, and does not check them
+                raise ValueError("a checksum differs")
+            file.seek(0)
+            return torch.load(file, map_location="cpu", weights_only=True)
+        except Exception as error:
+            raise ErfError(
+                f"{path} is damaged, or is not a checkpoint. Copy it again, or delete it and train again."
+            ) from error

@@ -1,0 +1,107 @@
+"""What `erf compare` writes: Markdown and CSV tables, and accuracy against time."""
+
+import re
+from itertools import cycle
+from pathlib import Path
+from typing import Any
+
+from matplotlib import colormaps
+from matplotlib.figure import Figure
+
+from ..disk import drafting, write_text
+from ..grouping import grouped
+from ..training.compare import Table
+from .spreadsheet import write_csv
+
+METHOD = """Figures are in percent, as mean ± standard deviation over folds; AUROCs and differences are pooled.
+Each difference has a paired 95% interval by patient, not corrected for the number of comparisons.
+Seconds are for sampling and the model on one scan, warm, without reading. Published figures come from the
+paper's own settings. Results on phantoms say nothing about patients. ERF is research software, not a medical device."""
+
+
+def write_comparison(cells: Table, scores: Table, out: Path) -> str:
+    """Returns the Markdown."""
+    sections = []
+    for title, name, rows, columns in (
+        ("Samplers", "results.csv", cells, _sampler_columns),
+        ("Uncertainty", "uncertainty.csv", scores, _score_columns),
+    ):
+        if rows:
+            write_csv(out / name, list(rows[0]), rows)
+        for task in grouped(rows, lambda row: row["task"]):
+            sections.append(f"## {title}: {_escaped(task[0]['task'])}\n\n{_markdown([columns(row) for row in task])}")
+    text = "\n\n".join([*sections, METHOD]) + "\n"
+    write_text(out / "tables.md", text)
+    _plot(cells, out / "accuracy_time.png")
+    return text
+
+
+def _sampler_columns(row: dict[str, Any]) -> dict[str, str]:
+    return {
+        "Sampler": row["sampler"],
+        "Slices": str(row["slices"]),
+        "Accuracy": _spread(row, "accuracy"),
+        "Published": _percent(row["published"], 2),
+        "Recall": _spread(row, "recall"),
+        "AUROC": _percent(row["auroc"]),
+        "Accuracy difference": _paired(row),
+        "Seconds": "" if row["seconds"] is None else f"{row['seconds']:.3f}",
+    }
+
+
+def _score_columns(row: dict[str, Any]) -> dict[str, str]:
+    return {
+        "Model": f"{row['sampler']} at {row['slices']}",
+        "Score": row["score"],
+        "Recall_mis": _spread(row, "recall_mis"),
+        "Published": _percent(row["published"], 2),
+        "Error AUROC": _percent(row["error_auroc"]),
+        "Error AUROC difference": _paired(row),
+        "Extra ms": f"{row['extra_ms']:.2f}",
+    }
+
+
+def _percent(value: float | None, digits: int = 1) -> str:
+    return "" if value is None else f"{100 * value:.{digits}f}"
+
+
+def _spread(row: dict[str, Any], name: str) -> str:
+    return " ± ".join(filter(None, [_percent(row[name]), _percent(row[f"{name}_sd"])]))
+
+
+def _paired(row: dict[str, Any]) -> str:
+    if not row["verdict"]:
+        return ""
+    link = "with" if row["verdict"] == "tie" else "than"
+    return (
+        f"{100 * row['difference']:+.1f} ({_percent(row['low'])} to {_percent(row['high'])}): "
+        f"{row['verdict']} {link} {row['against']}"
+    )
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\|<>\[\]*`]", r"\\\g<0>", text)
+
+
+def _markdown(rows: list[dict[str, str]]) -> str:
+    names = [name for name in rows[0] if any(row[name] for row in rows)]
+    lines = [names, ["---"] * len(names), *([_escaped(row[name]) for name in names] for row in rows)]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def _plot(cells: Table, path: Path) -> None:
+    tasks = grouped(cells, lambda row: row["task"])
+    figure = Figure((6 * len(tasks) + 1.5, 4.8), layout="constrained")
+    for rows, axes in zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True):
+        timed = grouped([row for row in rows if row["seconds"]], lambda row: row["sampler"])
+        for same, colour, marker in zip(timed, cycle(colormaps["tab10"](range(10))), cycle("os^")):
+            points = [(row["seconds"], 100 * row["accuracy"]) for row in same]
+            axes.plot(*zip(*points, strict=True), marker=marker, color=colour, label=same[0]["sampler"])
+            for row, point in zip(same, points, strict=True):
+                axes.annotate(row["slices"], point, (4, 4), textcoords="offset points", fontsize=7, color=colour)
+        axes.set(xscale="log", xlabel="Seconds per scan (points are marked with their slices)", ylabel="Accuracy, %")
+        axes.set_title(rows[0]["task"], parse_math=False)
+        if timed:
+            axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))
+    with drafting(path) as draft:
+        figure.savefig(draft, format="png", dpi=130)

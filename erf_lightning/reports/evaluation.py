@@ -1,0 +1,128 @@
+"""What `erf cv` and `erf test` write: metrics.json, predictions.csv and report.html."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..cohorts.table import fold
+from ..disk import write_json
+from ..evaluation.metrics import REVIEW, figures
+from ..screening.checkpoint import Checkpoint
+from ..screening.policy import NOT_SCORED, Result
+from ..screening.thumbnails import thumbnails
+from ..training.assessment import Assessment, shortcut_warnings
+from ..training.config import Config
+from .charts import charts
+from .page import data_url, write_page
+from .spreadsheet import write_predictions
+
+WORST_ERRORS = 8
+MOST_GROUPS = 20
+LIBRARIES = ("torch", "lightning", "scikit-learn", "pydicom", "numpy")
+
+
+def write_evaluation(
+    assessment: Assessment, checkpoint: Checkpoint, config: Config, out: Path, crossed: bool
+) -> dict[str, Any]:
+    """`crossed` tells a cross-validation from a test. Returns the metrics."""
+    study, outcomes, rule = assessment.study, assessment.outcomes, checkpoint.policy.rule
+    usable = not rule.fault and assessment.above_chance
+    metrics = assessment.metrics | {
+        "usable": usable,
+        "warnings": checkpoint.warnings
+        + (_fold_warnings(assessment, usable) if crossed else _test_warnings(assessment)),
+        "classes": study.classes,
+        "score": checkpoint.policy.score,
+        "rule": asdict(rule),
+        "groups": {name: _by_group(assessment, values) for name, values in _columns(assessment, config).items()},
+        "excluded": [item._asdict() for item in study.excluded],
+    }
+    write_json(out / "metrics.json", {"version": 1} | metrics, indent=1)
+
+    cases = [entry.case for entry in study.entries]
+    rows = [
+        (case.source.name, result, {"label": case.label, "patient": case.patient, "fold": int(fold) + 1})
+        for case, result, fold in zip(cases, assessment.results, assessment.folds, strict=True)
+    ]
+    rows += [
+        (item.name, Result(NOT_SCORED, f"Left out: {item.reason}"), {}) for item in study.excluded if item.kind != "row"
+    ]
+    write_predictions(out / "predictions.csv", study.classes, rows, ["label", "patient", *["fold"] * crossed])
+
+    numbers = range(len(study.classes))
+    predicted, decided = (
+        Counter(zip(outcomes.labels, c, strict=True)) for c in (outcomes.probabilities.argmax(1), outcomes.decisions)
+    )
+    write_page(
+        out / "report.html",
+        "evaluation.html",
+        m=metrics,
+        crossed=crossed,
+        config=config,
+        recipe=checkpoint.recipe,
+        plan=checkpoint.classifier.architecture,
+        partial=study.partial,
+        phantoms=all(entry.record.get("scanner", "").startswith("Phantom") for entry in study.entries),
+        sizes=[((outcomes.labels == i).sum(), len(set(outcomes.patients[outcomes.labels == i]))) for i in numbers],
+        predicted=[[predicted[i, j] for j in numbers] for i in numbers],
+        decided=[[decided[i, j] for j in (*numbers, REVIEW)] for i in numbers],
+        charts={title: data_url(svg, "svg+xml") for title, svg in charts(outcomes, checkpoint.policy.score).items()},
+        errors=list(_worst_errors(assessment)),
+        libraries=", ".join(f"{name} {version(name)}" for name in LIBRARIES),
+    )
+    return metrics
+
+
+def _fold_warnings(assessment: Assessment, usable: bool) -> list[str]:
+    idle = sum(
+        bool(fold["rule"]["lacking"]) or not fold["rule"]["above_chance"] for fold in assessment.metrics["folds"]
+    )
+    return [
+        f"In {idle} of the folds, the training side was too small or too weak to clear anybody. "
+        "The saved model, made from all patients, does clear scans, so it will miss more than these figures show."
+    ] * bool(idle and usable)
+
+
+def _test_warnings(assessment: Assessment) -> list[str]:
+    chance = ["This model is not usable on these scans: it is no better than chance here."]
+    here = [f"In the test scans: {text}" for text in shortcut_warnings(assessment.metrics["audit"])]
+    return chance * (not assessment.above_chance) + here
+
+
+def _columns(assessment: Assessment, config: Config) -> dict[str, list[str]]:
+    entries = assessment.study.entries
+    columns = {"scanner": [entry.record.get("scanner", "") for entry in entries]}
+    for name in config.by_columns:
+        columns[name] = [{fold(k): v for k, v in e.case.columns.items()}.get(fold(name), "") for e in entries]
+    return {name: [value or "not recorded" for value in values] for name, values in columns.items()}
+
+
+def _by_group(assessment: Assessment, values: list[str]) -> dict[str, Any]:
+    """The largest groups, and the rest as one."""
+    common = dict(Counter(values).most_common(MOST_GROUPS))
+    groups = np.array([value if value in common else "all others" for value in values])
+    return {str(name): figures(assessment.outcomes.where(groups == name)) for name in np.unique(groups)}
+
+
+def _worst_errors(assessment: Assessment) -> Iterator[dict[str, Any]]:
+    """Diseased scans that were cleared come first, then the most confident mistakes."""
+    outcomes = assessment.outcomes
+    right = outcomes.probabilities[np.arange(len(outcomes.labels)), outcomes.labels]
+    for row in [row for row in np.lexsort((right, outcomes.decisions != 0)) if outcomes.wrong[row]][:WORST_ERRORS]:
+        entry, result = assessment.study.entries[row], assessment.results[row]
+        picture, captions = thumbnails(result, entry.read("sample")[0])
+        yield {
+            "scan": entry.case.source.name,
+            "kind": {0: "cleared", REVIEW: "review"}.get(outcomes.decisions[row], "flagged"),
+            "result": result,
+            "picture": data_url(picture),
+            "captions": captions,
+            "sides": bool(entry.record["spacing"]),
+            "slices": entry.record["shape"][0],
+            "label": entry.case.label,
+        }

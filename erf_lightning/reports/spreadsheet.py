@@ -1,0 +1,42 @@
+"""CSV files in which no text can become a formula."""
+
+import csv
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from ..disk import drafting
+from ..screening.policy import Result
+
+# At a cell's start, or where a spreadsheet that splits on semicolons or tabs would start one
+FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@])')
+
+
+def write_csv(path: Path, header: list[str], rows: Iterable[dict[str, Any]]) -> None:
+    with drafting(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_cell, header))
+        writer.writerows([_cell(row.get(name)) for name in header] for row in rows)
+
+
+def write_predictions(
+    path: Path, classes: list[str], rows: Iterable[tuple[str, Result, dict[str, Any]]], more: list[str]
+) -> None:
+    """Each row is a scan's name, its result, and its values for the columns `more`."""
+    header = ["scan", "decision", "reason", *(f"p_{name}" for name in classes), "uncertainty", "key_slices", "entropy"]
+    cells = (
+        vars(result)
+        | {f"p_{name}": value for name, value in result.probabilities.items()}
+        | {"scan": scan, "key_slices": " ".join(map(str, result.key_slices)), "notes": " ".join(result.notes)}
+        | {"entropy": result.scores.get("entropy")}
+        | rest
+        for scan, result, rest in rows
+    )
+    write_csv(path, [*header, *more, "notes"], cells)
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return FORMULA.sub(r"\1'", value)
+    return f"{value:.7g}" if isinstance(value, float) else value

@@ -1,0 +1,55 @@
+"""The worklist's two files: predictions.csv and report.html."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..screening.policy import NOT_SCORED, Result
+from ..screening.worklist import Row, Worklist
+from .page import data_url, write_page
+from .spreadsheet import write_predictions
+
+MOST_PICTURED = 1000  # scans; with more, the page would no longer open quickly
+MOST_LISTED = 5000
+KINDS = ("flagged", "review", "unscored", "cleared")
+
+
+def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
+    """Returns how many scans there are of each kind."""
+    classes = worklist.about["classes"]
+
+    def kind(row: Row) -> str:
+        named = {"review": "review", NOT_SCORED: "unscored", row.healthy: "cleared"}
+        return named.get(row.decision, "flagged")
+
+    rows = sorted(worklist.rows, key=lambda row: (KINDS.index(kind(row)), not row.present, -row.disease, row.name))
+    counts = Counter(map(kind, rows))
+
+    def cards() -> Iterator[dict[str, Any]]:
+        for place, row in enumerate(rows[:MOST_LISTED]):
+            saved, picture = row.load(), row.file.with_suffix(".jpg")
+            shown = place < MOST_PICTURED and saved["captions"] and picture.exists()
+            yield {
+                "scan": row.name,
+                "kind": kind(row),
+                "result": _result(row, saved),
+                "picture": data_url(picture.read_bytes()) if shown else None,
+                "captions": saved["captions"],
+                "sides": saved.get("sides"),
+                "slices": saved.get("slices"),
+                "label": None,
+            }
+
+    write_predictions(out / "predictions.csv", classes, ((row.name, _result(row, row.load()), {}) for row in rows), [])
+    limits = {"pictured": MOST_PICTURED, "listed": MOST_LISTED, "total": len(rows)}
+    write_page(out / "report.html", "worklist.html", cards=cards(), counts=counts, **limits, **worklist.about)
+    return counts
+
+
+def _result(row: Row, saved: dict[str, Any]) -> Result:
+    result = Result(**saved["result"])
+    if row.current:
+        return result
+    return replace(result, reason=f"{result.reason} From an earlier checkpoint: the scan has left the inbox.".strip())

@@ -1,0 +1,1 @@
+"""Scan -> key slices: the recipe, its stages, and the samplers."""

@@ -1,0 +1,74 @@
+"""How a scan is prepared. The store and the checkpoint both record it."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from ..errors import ErfError
+from ..scans.scan import LUNG_WINDOW
+from .samplers import NEED_EMBEDDINGS, SAMPLERS
+
+FULL_CT = "resnet3d"
+SCORES = ("entropy", "huq", "discrepancy", "slices", "distance")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    sampler: str
+    slices: int
+    backbone: str
+    frozen: bool
+    score: str  # the uncertainty that refers scans
+    encoder: str | None = None
+    encoder_digest: str = ""  # of the weights, where the user named a file
+    neighbours: str = "exact"  # how CSS finds them: exact or hnsw
+    window: tuple[int, int] = LUNG_WINDOW
+    size: int = 224
+    pretrained: bool = True  # False draws seeded random weights, for timing without a download
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "window", tuple(self.window))
+        rules = {
+            f"--sampler takes {', '.join(SAMPLERS)} or module:function, not {self.sampler}.": (
+                self.sampler in SAMPLERS or ":" in self.sampler or "." in self.sampler
+            ),
+            f"--score takes {', '.join(SCORES)}.": self.score in SCORES,
+            "--neighbours takes exact or hnsw.": self.neighbours in ("exact", "hnsw"),
+            "--slices takes a number from 1 to 1024.": 1 <= self.slices <= 1024,
+            "--size takes a number from 32 to 1024.": 32 <= self.size <= 1024,
+            "--window takes [level, width], with a width above 0.": self.window[1] > 0,
+            f"{FULL_CT} has no pretrained weights to freeze.": self.backbone != FULL_CT or not self.frozen,
+        }
+        for message, holds in rules.items():
+            if not holds:
+                raise ErfError(message)
+
+    @property
+    def own_sampler(self) -> bool:
+        return self.sampler not in SAMPLERS
+
+    def changed(self, **values: Any) -> "Recipe":
+        """With the values that are not None, and with what follows from the sampler."""
+        values = {name: value for name, value in values.items() if value is not None}
+        sampler = values.get("sampler", self.sampler)
+        if sampler == "full":
+            values |= {"backbone": FULL_CT, "frozen": False}
+        if sampler in NEED_EMBEDDINGS:
+            values.setdefault("encoder", self.encoder or "medclip")
+        elif sampler in SAMPLERS:
+            values |= {"encoder": None, "encoder_digest": ""}
+        return replace(self, **values)
+
+    def settings(self, stage: str) -> dict[str, Any]:
+        """The values that affect a stage, and so name it in the store."""
+        slices = ["window", "size"]
+        embeddings = [*slices, "encoder", "encoder_digest", "pretrained"]
+        sample = [*embeddings, "sampler", "slices", "neighbours"]
+        names = {"lungs": [], "slices": slices, "embeddings": embeddings, "sample": sample}
+        values = asdict(self)
+        return {name: values[name] for name in names.get(stage, [*sample, "backbone"])}
+
+
+RECIPES = {
+    "paper": Recipe("css", 32, "resnet34.a1_in1k", frozen=False, score="huq", encoder="medclip"),
+    "fast": Recipe("lesion", 8, "mobilenetv3_large_100.ra_in1k", frozen=True, score="entropy"),
+}

@@ -1,0 +1,73 @@
+"""A stack of DICOM frames -> Scan."""
+
+import numpy as np
+from pydicom import uid
+
+from ..errors import ScanError
+from ..grouping import grouped
+from ..workers import threaded
+from .dicom_header import Frame
+from .dicom_pixels import decode, encoded_frames, write_hounsfield
+from .dicom_stacks import Stack
+from .files import decoding
+from .geometry import Grid, even_step
+from .scan import Scan
+
+OFF_LINE_MM = 1.5
+LOSSY = {uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless}
+
+
+def read_dicom(stack: Stack, notes: list[str]) -> Scan:
+    tags, frames = stack.tags, stack.frames
+    notes += _oddities(frames)
+    along, down = np.reshape(tags["ImageOrientationPatient"], (2, 3))
+    step, depths = _step(stack, notes)
+    steps = np.array([step, down * tags["PixelSpacing"][0], along * tags["PixelSpacing"][1]])
+    grid = Grid.of((len(frames), tags["Rows"], tags["Columns"]), steps)
+    planes = dict(zip(frames, grid.stored, strict=True))
+
+    def read_file(own: list[Frame]) -> None:
+        with decoding(own[0].file.name):
+            encoded = encoded_frames(own[0])
+            threaded(lambda f: write_hounsfield(f, decode(f, encoded[f.index]), planes[f]), own)
+
+    threaded(read_file, grouped(frames, lambda frame: frame.file))
+    details = {
+        "format": f"DICOM, {uid.UID(frames[0].syntax).name.partition(',')[0]}",
+        "scanner": f"{tags.get('Manufacturer', '')} {tags.get('ManufacturerModelName', '')}".strip(),
+        "kernel": tags.get("ConvolutionKernel", ""),
+        "date": tags.get("StudyDate", ""),
+    }
+    return grid.scan(notes, details, depths)
+
+
+def _step(stack: Stack, notes: list[str]) -> tuple[np.ndarray, np.ndarray | None]:
+    """The move from one slice to the next. Under gantry tilt it is not along their normal."""
+    if len(stack.frames) == 1:
+        return stack.normal, None
+    positions, origins = stack.positions, stack.origins
+    direction = (origins[-1] - origins[0]) / (positions[-1] - positions[0])
+    if np.abs(origins - origins[0] - np.outer(positions - positions[0], direction)).max() > OFF_LINE_MM:
+        raise ScanError("its slices do not lie along one line. Export each acquisition as its own series.")
+    step, depths = even_step(positions, notes)
+    return direction * step, depths
+
+
+def _oddities(frames: list[Frame]) -> list[str]:
+    tags = frames[0].tags
+    rescaled = {"RescaleIntercept" in frame.tags for frame in frames}
+    if len(rescaled) > 1:
+        raise ScanError("some of its slices have lost their rescale to Hounsfield units. Export it again.")
+    if str(tags.get("RescaleType", "HU")).upper() in ("MGML", "Z_EFF", "ED", "EDW", "PCT", "OD"):
+        raise ScanError(f"its values are {tags['RescaleType']}, not Hounsfield units. Export the plain CT.")
+    found = {
+        "MONOCHROME1 concerns only display, so the values were not inverted.": (
+            tags.get("PhotometricInterpretation") == "MONOCHROME1"
+        ),
+        "The slices are labelled Secondary Capture; their geometry and rescale were trusted.": (
+            tags.get("SOPClassUID") == uid.SecondaryCaptureImageStorage
+        ),
+        "The files have no rescale; the stored values were taken as Hounsfield units.": False in rescaled,
+        "The slices were saved with lossy compression.": frames[0].syntax in LOSSY,
+    }
+    return [note for note, applies in found.items() if applies]

@@ -1,0 +1,109 @@
+"""One DICOM file's header, as plain values: a Frame for each image in it."""
+
+import warnings
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+from pydicom import Dataset, dcmread, uid
+from pydicom.datadict import DicomDictionary, keyword_dict
+from pydicom.dataelem import RawDataElement
+from pydicom.multival import MultiValue
+from pydicom.values import convert_value
+
+from .files import File
+from .scan import check_size
+
+KEYWORDS = """SOPClassUID ImageType Modality PatientID StudyInstanceUID StudyDate SeriesInstanceUID
+SeriesNumber SeriesDescription BodyPartExamined Manufacturer ManufacturerModelName ConvolutionKernel
+AcquisitionNumber TemporalPositionIndex StackID InstanceNumber ImagePositionPatient ImageOrientationPatient
+PixelSpacing SliceThickness RescaleSlope RescaleIntercept RescaleType Rows Columns NumberOfFrames
+SamplesPerPixel PhotometricInterpretation BitsAllocated BitsStored HighBit PixelRepresentation
+PixelPaddingValue PixelPaddingRangeLimit SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence"""
+NAMES = {keyword_dict[keyword]: keyword for keyword in KEYWORDS.split()}
+GROUPS = (
+    "PlanePositionSequence",
+    "PlaneOrientationSequence",
+    "PixelMeasuresSequence",
+    "PixelValueTransformationSequence",
+    "FrameContentSequence",
+    "CTReconstructionSequence",
+)
+PIXEL_DATA_TAGS = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")  # little and big endian
+BARE_SYNTAXES: dict[Any, str] = {
+    (True, True): uid.ImplicitVRLittleEndian,
+    (False, True): uid.ExplicitVRLittleEndian,
+    (False, False): uid.ExplicitVRBigEndian,
+}
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Frame:
+    """One image. `tags` maps keywords to text, a number, or a tuple of them; empty elements are left out."""
+
+    file: File
+    index: int
+    tags: dict[str, Any]
+    syntax: str
+    offset: int  # of the pixel data's element
+
+
+def is_dicom(start: bytes) -> bool:
+    """By the marker after the preamble or, in a bare data set, by a first element of group 2 or 8."""
+    bare = start[:2] in (b"\2\0", b"\x08\0") and start[3:4] == b"\0"
+    return start[128:132] == b"DICM" or (bare and b"1.2.840.10008." in start)
+
+
+def read_frames(file: File) -> list[Frame]:
+    """The file's images: none for a report, a directory or a structure set."""
+    with file.open() as stream, warnings.catch_warnings(action="ignore"):
+        data = dcmread(stream, force=True, stop_before_pixels=True)
+        syntax = str(data.file_meta.get("TransferSyntaxUID") or BARE_SYNTAXES[data.original_encoding])
+        offset = stream.tell()
+        tags = _values(data)
+        kind = uid.UID(tags.get("SOPClassUID") or data.file_meta.MediaStorageSOPClassUID)
+        # A file that was cut within this very element holds the start of CT's class.
+        if "Rows" not in tags and "Image" not in kind.name and not uid.EnhancedCTImageStorage.startswith(kind):
+            return []
+        if syntax != uid.DeflatedExplicitVRLittleEndian and stream.read(4) not in PIXEL_DATA_TAGS:
+            raise EOFError("the file ends before its pixels")
+        count = int(tags.get("NumberOfFrames", 1))
+        check_size((count, int(tags["Rows"]), int(tags["Columns"])))
+        for shared in data.get("SharedFunctionalGroupsSequence") or []:
+            tags |= _group_values(shared)
+        each = [_group_values(item) for item in data.get("PerFrameFunctionalGroupsSequence") or []]
+        if each and len(each) != count:
+            raise ValueError("frames and functional groups differ in number")
+        if not each and count > 1:  # a plain multi-frame image places only its first frame
+            tags.pop("ImagePositionPatient", None)
+        return [Frame(file, index, tags | own, syntax, offset) for index, own in enumerate(each or [{}])]
+
+
+def _group_values(item: Dataset) -> dict[str, Any]:
+    return {k: v for name in GROUPS for group in item.get(name) or [] for k, v in _values(group).items()}
+
+
+def _values(data: Dataset) -> dict[str, Any]:
+    """Most elements repeat from slice to slice, so each distinct one is converted once."""
+    values = {}
+    for tag, raw in data.items():
+        name = NAMES.get(int(tag))
+        if name and isinstance(raw, RawDataElement) and raw.value and not name.endswith("Sequence"):
+            value = _convert(int(tag), raw.value, raw.is_little_endian)
+            if value != "":
+                values[name] = value
+    return values
+
+
+@lru_cache(maxsize=4096)
+def _convert(tag: int, value: bytes, little_endian: bool) -> Any:
+    kind = DicomDictionary[tag][0][:2]  # "US or SS" is read as US: padding is compared bit for bit
+    if kind in ("DS", "IS"):
+        text = value.strip(b" \0").replace(b",", b".")
+        numbers = tuple(map(float, text.split(b"\\"))) if text else ("",)
+        return numbers if len(numbers) > 1 else numbers[0]
+    raw = RawDataElement(tag, kind, len(value), value, 0, False, little_endian)  # type: ignore[arg-type]
+    converted: Any = convert_value(kind, raw)
+    if kind in ("US", "UL"):
+        return int(converted)
+    return "\\".join(part.strip() for part in (converted if isinstance(converted, MultiValue) else [converted]))

@@ -1,0 +1,99 @@
+"""Decode a DICOM file's pixels with imagecodecs, which is the fastest and frees the GIL."""
+
+import struct
+from collections.abc import Callable
+from io import BytesIO
+from typing import Any
+
+import imagecodecs
+import numpy as np
+from pydicom import dcmread, uid
+from pydicom.encaps import generate_frames
+
+from ..errors import ScanError
+from .dicom_header import Frame
+from .hounsfield import rescale
+from .scan import AIR_HU
+
+NATIVE = {
+    uid.ImplicitVRLittleEndian,
+    uid.ExplicitVRLittleEndian,
+    uid.ExplicitVRBigEndian,
+    uid.DeflatedExplicitVRLittleEndian,
+}
+CODECS: dict[str, str] = {
+    **dict.fromkeys(uid.JPEGTransferSyntaxes, "jpeg8_decode"),
+    **dict.fromkeys(uid.JPEGLSTransferSyntaxes, "jpegls_decode"),
+    **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
+    uid.RLELossless: "dicomrle_decode",
+}
+END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
+
+
+def encoded_frames(frame: Frame) -> list[Any]:
+    """The bytes of each image in `frame`'s file."""
+    if frame.syntax not in NATIVE and frame.syntax not in CODECS:
+        raise ScanError(
+            f"{frame.file.name} is encoded as {uid.UID(frame.syntax).name}, which is retired or not "
+            "supported. Export the series uncompressed or lossless."
+        )
+    tags, count = frame.tags, int(frame.tags.get("NumberOfFrames", 1))
+    size = tags["Rows"] * tags["Columns"] * tags["BitsAllocated"] // 8
+    with frame.file.open() as stream:
+        if frame.syntax == uid.DeflatedExplicitVRLittleEndian:
+            data = dcmread(stream).PixelData
+            length = len(data)
+        else:
+            stream.seek(frame.offset)
+            head = stream.read(8)
+            explicit = head[4:8] in (b"OB\0\0", b"OW\0\0", b"UN\0\0")
+            order = ">I" if frame.syntax == uid.ExplicitVRBigEndian else "<I"
+            (length,) = struct.unpack(order, stream.read(4) if explicit else head[4:])
+            data = stream.read()
+    if frame.syntax in NATIVE:
+        if not 0 <= length - count * size <= 1 or len(data) < length:
+            raise EOFError("the pixels do not match the header's size")
+        return [memoryview(data)[i * size : (i + 1) * size] for i in range(count)]
+    if data.rfind(END_OF_FRAGMENTS) < 0:  # JPEG decoders would fill in what is missing
+        raise EOFError("the pixels are cut short")
+    return list(generate_frames(BytesIO(data), number_of_frames=count))
+
+
+def decode(frame: Frame, encoded: Any) -> np.ndarray:
+    """One image's stored values, (rows, columns), with their sign and without the unused bits."""
+    tags = frame.tags
+    shape, bits, allocated = (tags["Rows"], tags["Columns"]), tags["BitsStored"], tags["BitsAllocated"]
+    word = np.dtype(f"{'i' if tags['PixelRepresentation'] else 'u'}{allocated // 8}")
+    if frame.syntax in NATIVE:
+        order: Any = ">" if frame.syntax == uid.ExplicitVRBigEndian else "<"
+        stored = np.frombuffer(encoded, word.newbyteorder(order)).reshape(shape)
+    else:
+        codec: Callable[..., Any] = getattr(imagecodecs, CODECS[frame.syntax])
+        if frame.syntax == uid.RLELossless:
+            stored = np.frombuffer(codec(encoded, word), word).reshape(shape)
+        elif b"\xff\xd9" not in encoded[-8:]:
+            raise EOFError("the image has no end marker")
+        else:
+            stored = codec(encoded)
+        if stored.shape != shape:
+            raise ValueError("the pixels do not match the header's size")
+    stored = stored.astype(word, copy=False)
+    if not 0 < bits <= allocated:
+        raise ValueError("more bits are stored than allocated")
+    if unused := allocated - bits:
+        high = tags.get("HighBit", bits - 1) if frame.syntax in NATIVE else bits - 1
+        stored = stored << (allocated - 1 - max(high, bits - 1))
+        stored >>= unused
+    return stored
+
+
+def write_hounsfield(frame: Frame, stored: np.ndarray, out: np.ndarray) -> None:
+    tags = frame.tags
+    slope, intercept = tags.get("RescaleSlope", 1), tags.get("RescaleIntercept", 0)
+    rescale(stored, slope, intercept, out)
+    if "PixelPaddingValue" in tags:
+        ends = tags["PixelPaddingValue"], tags.get("PixelPaddingRangeLimit", tags["PixelPaddingValue"])
+        low, high = sorted(np.array(ends, np.uint16).astype(np.int16 if stored.dtype.kind == "i" else int))
+        # Padding is defined on stored values. Most lies below air, where the rescale has dealt with it.
+        if max(int(low) * slope, int(high) * slope) + intercept > AIR_HU:
+            out[(stored >= low) & (stored <= high)] = AIR_HU

@@ -1,0 +1,102 @@
+"""Put a stack of planes into ERF's orientation, on an even and upright grid.
+
+Positions are in DICOM's patient space, in millimetres: x to the patient's left, y to the back, z to the head.
+"""
+
+from dataclasses import dataclass
+from itertools import permutations
+
+import numpy as np
+
+from ..errors import ScanError
+from .hounsfield import check_hounsfield
+from .scan import Scan, check_size
+
+AXES = np.array([[0, 0, -1], [0, 1, 0], [1, 0, 0]])  # where each axis of `Scan.voxels` points
+SAME_PLACE_MM = 0.02
+JITTER = 0.1  # of a step: headers round their positions
+HIDDEN_NODULE_MM = 6  # a gap that could hide this, and is more than one slice, is not bridged
+SHEAR_DEGREES = 1
+TURN_DEGREES = 10
+
+
+@dataclass(frozen=True)
+class Grid:
+    """An empty volume. Readers fill `stored`, a view of it that is indexed as the file is."""
+
+    voxels: np.ndarray
+    stored: np.ndarray
+    steps: np.ndarray  # (3, 3): the move that one index along each axis of `voxels` makes, in AXES' terms
+    stack_axis: int  # the axis of `voxels` along which the file's planes follow each other
+    reverse: bool  # whether they do so backwards
+
+    @classmethod
+    def of(cls, shape: tuple[int, ...], steps: np.ndarray) -> "Grid":
+        """`steps[i]` is the move in patient space from one index to the next along the file's axis i."""
+        check_size(shape)
+        steps, sizes = steps @ AXES.T, np.linalg.norm(steps, axis=1)
+        if not (np.all((sizes > 0.01) & (sizes < 500)) and abs(np.linalg.det(steps)) > 0.3 * sizes.prod()):
+            raise ScanError("its header gives an impossible voxel size or orientation. Export it again.")
+        cosines = np.abs(steps) / sizes[:, None]
+        order = list(max(permutations(range(3)), key=lambda axes: cosines[axes, range(3)].sum()))
+        signs = np.where(steps[order, range(3)] < 0, -1, 1)
+        voxels = np.empty([shape[axis] for axis in order], np.int16)
+        stored = voxels[:: signs[0], :: signs[1], :: signs[2]].transpose(np.argsort(order))
+        return cls(voxels, stored, steps[order] * signs[:, None], order.index(0), signs[order.index(0)] < 0)
+
+    def scan(self, notes: list[str], details: dict[str, str], depths: np.ndarray | None = None) -> Scan:
+        """The filled volume. `depths` are the planes' positions in steps, where they are uneven."""
+        check_hounsfield(self.voxels)
+        voxels, sizes = self.voxels, np.linalg.norm(self.steps, axis=1)
+        if depths is not None:
+            voxels = _respace(voxels, self.stack_axis, depths[-1] - depths[::-1] if self.reverse else depths)
+        units = self.steps / sizes[:, None]
+        shear = np.degrees(np.arcsin(np.abs(units @ units.T - np.eye(3)).max()))
+        turn = np.degrees(np.arccos(np.diag(units).min().clip(max=1)))
+        if min(voxels.shape) > 1 and (shear > SHEAR_DEGREES or turn > TURN_DEGREES):
+            notes.append(f"The slices were tilted by {turn:.0f} degrees, and were resampled upright.")
+            sizes = np.diag(self.steps)
+            voxels = _upright(voxels, np.linalg.inv(self.steps).T * sizes)
+        return Scan(voxels, tuple(round(float(size), 3) for size in sizes), notes, details)
+
+
+def even_step(positions: np.ndarray, notes: list[str]) -> tuple[float, np.ndarray | None]:
+    """The step between ascending `positions`, and, if they are uneven, each one's depth in steps."""
+    gaps, length = np.diff(positions), positions[-1] - positions[0]
+    step = float(np.quantile(gaps, 0.5, method="lower"))
+    if np.abs(positions - np.linspace(positions[0], positions[-1], len(positions))).max() <= JITTER * step:
+        return length / len(gaps), None
+    worst = int(gaps.argmax())
+    missing = round(gaps[worst] / step) - 1
+    where = f"between {positions[worst]:.0f} mm and {positions[worst + 1]:.0f} mm"
+    if missing > 1 and gaps[worst] - step > HIDDEN_NODULE_MM:
+        raise ScanError(f"{missing} slices are missing {where}. Export the series again.")
+    step = length / round(length / step)
+    notes.append(
+        f"Slices are missing or unevenly spaced: the widest gap is {gaps[worst]:.1f} mm, {where}. "
+        f"The scan was interpolated to one slice every {step:.2f} mm."
+    )
+    return step, (positions - positions[0]) / step
+
+
+def _respace(voxels: np.ndarray, axis: int, depths: np.ndarray) -> np.ndarray:
+    shape = list(voxels.shape)
+    shape[axis] = round(depths[-1]) + 1
+    check_size(tuple(shape))
+    out = np.empty(shape, np.int16)
+    old, new = np.moveaxis(voxels, axis, 0), np.moveaxis(out, axis, 0)
+    for index, place in enumerate(np.interp(np.arange(len(new)), depths, np.arange(len(old)))):
+        before = min(int(place), len(old) - 2)
+        share = np.float32(place - before)
+        new[index] = (old[before] * (1 - share) + old[before + 1] * share).round()
+    return out
+
+
+def _upright(voxels: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """Resample about the centre; `matrix` takes an index offset in the result to one in `voxels`."""
+    import SimpleITK as sitk
+
+    centre = (np.array(voxels.shape[::-1]) - 1) / 2
+    move = sitk.AffineTransform(matrix[::-1, ::-1].ravel().tolist(), (0, 0, 0), centre.tolist())
+    image = sitk.GetImageFromArray(voxels)
+    return sitk.GetArrayFromImage(sitk.Resample(image, move, useNearestNeighborExtrapolator=True))

@@ -1,0 +1,48 @@
+"""Turn stored values into Hounsfield units, and check that they are."""
+
+import numpy as np
+
+from ..errors import ScanError
+from .scan import AIR_HU
+
+AIR_BELOW_HU = -700
+SOFT_TISSUE_HU = (-200, 200)
+LEAST_AIR = 0.002  # shares of the volume
+LEAST_SOFT_TISSUE = 0.02
+MOST_BONE = 0.15  # above 700 HU; more is soft tissue that still carries an offset of 1024
+
+
+def rescale(stored: np.ndarray, slope: float, intercept: float, out: np.ndarray) -> None:
+    """Write rounded `stored * slope + intercept` into the int16 array `out`, with padding as air."""
+    low, high = AIR_HU - intercept, 32767 - intercept
+    if slope == 1 and intercept == int(intercept) and abs(intercept) <= 32768 and stored.dtype.kind in "iu":
+        limits = np.iinfo(stored.dtype)
+        # Clipped first, the sum fits int16, so wrapping arithmetic gives it without a wider copy.
+        bounds = np.clip([low, high], limits.min, limits.max).astype(stored.dtype)
+        np.clip(stored, *bounds, out=out, casting="unsafe")
+        if intercept:
+            out += np.int64(intercept).astype(np.int16)
+    else:
+        values = stored.astype(np.float32) * np.float32(slope) + np.float32(intercept)
+        out[...] = np.fmin(np.fmax(values.round(), AIR_HU), 32767)  # fmax also turns NaN into air
+
+
+def sparse(voxels: np.ndarray) -> np.ndarray:
+    """A few tens of thousands of voxels from all over the volume."""
+    return voxels[tuple(slice(None, None, max(1, size // 32)) for size in voxels.shape)]
+
+
+def is_hounsfield(values: np.ndarray) -> bool:
+    """Every CT of a body has air near -1000, soft tissue near 0, and little bone."""
+    soft = (values > SOFT_TISSUE_HU[0]) & (values < SOFT_TISSUE_HU[1])
+    air, bone = values < AIR_BELOW_HU, values > 700
+    return bool(air.mean() >= LEAST_AIR and soft.mean() >= LEAST_SOFT_TISSUE and bone.mean() <= MOST_BONE)
+
+
+def check_hounsfield(voxels: np.ndarray) -> None:
+    values = sparse(voxels)
+    if not is_hounsfield(values):
+        raise ScanError(
+            f"its values run from {values.min()} to {values.max()} and are not Hounsfield units, which put "
+            "air near -1000 and soft tissue near 0. Export it with its rescale, not windowed or normalised."
+        )

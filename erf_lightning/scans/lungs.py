@@ -1,0 +1,141 @@
+"""Find the body and the aerated lungs in a slice, on a coarse copy of it.
+
+The copy has square pixels of PIXEL_MM, and uint8 levels of 8 Hounsfield units, on which OpenCV is fastest.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from ..workers import threaded
+from .hounsfield import sparse
+from .scan import LUNG_WINDOW, Scan
+
+cv2.setNumThreads(0)  # slices are already spread over threads
+
+PIXEL_MM = 2
+HU_PER_LEVEL = 8
+ASSUMED_FIELD_MM = 360  # an image stack records no pixel size
+AERATED_BELOW_HU = -400
+PURE_AIR_HU = -940  # lung holds tissue, so it is denser than the trachea, bowel gas or the room
+LEAST_LUNG_MM2 = 100
+MOST_GAS_MM2 = 2500  # a larger pocket as dark as air is an emphysematous lung or a pneumothorax
+TRACHEA_MM2 = (60, 700)
+BLACK = 8  # grey levels up to this are background, allowing for JPEG's ringing
+SQUARE = np.ones((3, 3), np.uint8)
+
+
+class Section(NamedTuple):
+    levels: np.ndarray
+    lung: np.ndarray  # uint8 mask of aerated lung
+    body: tuple[int, int, int, int]  # its box: left, top, width, height
+    trachea: bool  # whether a pocket of the trachea's size lies near the body's middle
+
+
+def level(hu: float) -> float:
+    return (hu + 1024) / HU_PER_LEVEL
+
+
+def coarsener(scan: Scan) -> Callable[[int], np.ndarray]:
+    """A function from a slice's index to its coarse copy."""
+    shape = np.array(scan.voxels.shape[1:])
+    extent = shape * (np.array(scan.spacing[1:]) if scan.spacing else ASSUMED_FIELD_MM / shape.max())
+    rows, columns = (int(size) for size in (extent / PIXEL_MM).round().clip(4, 400))
+    table, masked = (None, False) if scan.hounsfield else _grey_to_levels(scan.voxels)
+
+    def coarse(index: int) -> np.ndarray:
+        small = cv2.resize(scan.voxels[index], (columns, rows))
+        if table is None:
+            return cv2.convertScaleAbs(small, alpha=1 / HU_PER_LEVEL, beta=level(0))
+        levels = cv2.LUT(small, table)
+        if masked:  # put a chest wall where it was blacked out
+            outside = cv2.morphologyEx((small <= BLACK).view(np.uint8), cv2.MORPH_OPEN, SQUARE)
+            levels[cv2.dilate(outside, SQUARE) > 0] = level(0)
+        return levels
+
+    return coarse
+
+
+def _grey_to_levels(voxels: np.ndarray) -> tuple[np.ndarray, bool]:
+    """A table from grey to levels, and whether all but the lungs is blacked out.
+
+    Windows vary from one export to the next, so the scan's own lung and soft tissue fix the scale.
+    """
+    grey = np.arange(256)
+    hu = LUNG_WINDOW[0] + (grey / 255 - 0.5) * LUNG_WINDOW[1]
+    rows, columns = (size // 6 for size in voxels.shape[1:])
+    middle = voxels[:, rows : -rows or None, columns : -columns or None]
+    # Sampled from both ends, so that reversing the stack changes nothing.
+    values = np.concatenate([sparse(middle).ravel(), sparse(middle[::-1]).ravel()])
+    shown = values[values > BLACK]
+    masked = bool(len(shown) < 0.65 * len(values) and (shown > 150).sum() < 0.35 * len(shown))
+    split = cv2.threshold(values, 0, 255, cv2.THRESH_OTSU)[0]
+    if not masked and values.min() <= split < values.max():
+        lung, tissue = np.median(values[values <= split]), np.median(values[values > split])
+        if tissue - lung > 60:  # any less, and the two are fat and muscle
+            hu = (grey - tissue) / (tissue - lung) * 830
+    return ((hu + 1024) / HU_PER_LEVEL).clip(0, 255).astype(np.uint8), masked
+
+
+def section(levels: np.ndarray) -> Section:
+    """Lung is air inside the body. The body's convex outline closes a lung that the field of view cuts."""
+    dense = (levels > level(AERATED_BELOW_HU)).view(np.uint8)
+    solid = cv2.morphologyEx(dense, cv2.MORPH_OPEN, SQUARE)  # without the couch, clothes and vessels
+    pieces = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    if not pieces:
+        return Section(levels, np.zeros_like(dense), (0, 0, 0, 0), False)
+    areas = [cv2.contourArea(piece) for piece in pieces]
+    outline = cv2.convexHull(np.vstack([p for p, a in zip(pieces, areas, strict=True) if a >= max(areas) / 4]))
+    left, top, width, height = cv2.boundingRect(outline)
+    inside = cv2.fillConvexPoly(np.zeros_like(dense), outline, 1)
+    air = cv2.morphologyEx(cv2.subtract(inside, solid), cv2.MORPH_OPEN, SQUARE)
+    count, labels, boxes, centres = cv2.connectedComponentsWithStats(air, connectivity=4)
+    sizes = boxes[:, cv2.CC_STAT_AREA] * PIXEL_MM**2
+    core = cv2.erode(air, SQUARE) > 0  # a pocket's rim is blurred with its wall
+    owners = labels[core]
+    dark = np.bincount(owners, levels[core] < level(PURE_AIR_HU), count) / np.bincount(owners, minlength=count).clip(1)
+    rim = cv2.polylines(np.zeros_like(dense), [outline], True, 1, 2) > 0
+    exposed = np.bincount(labels[rim & (air > 0)], minlength=count) * PIXEL_MM / 2  # mm on the outline
+    large, spongy = sizes > MOST_GAS_MM2, dark < 0.5
+    # Room air in a hollow of the body lies along the outline; a cut lung only touches it.
+    lung = np.where(exposed > 0, large & spongy & (exposed < np.sqrt(sizes)), large | spongy)
+    lung &= sizes >= LEAST_LUNG_MM2
+    off_centre = np.abs(centres - (left + width / 2, top + height / 2)) * PIXEL_MM
+    airway = (exposed == 0) & (sizes > TRACHEA_MM2[0]) & (sizes < TRACHEA_MM2[1]) & (off_centre < (30, 50)).all(axis=1)
+    lung &= ~(airway & (off_centre[:, 0] < 20))
+    lung[0] = airway[0] = False
+    return Section(levels, lung.view(np.uint8).take(labels), (left, top, width, height), bool(airway.any()))
+
+
+def lung_masks(images: np.ndarray) -> np.ndarray:
+    """Masks for windowed square images: closed over lesions of up to 18 mm, and 4 mm short of the wall."""
+    coarse, closing = coarsener(Scan(images)), np.ones((18 // PIXEL_MM,) * 2, np.uint8)
+
+    def mask(index: int) -> np.ndarray:
+        lung = cv2.morphologyEx(section(coarse(index)).lung, cv2.MORPH_CLOSE, closing)
+        lung = cv2.erode(
+            lung, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
+        )  # the wall's edge outshines lesions
+        return cv2.resize(lung, images.shape[1:], interpolation=cv2.INTER_NEAREST_EXACT)
+
+    return np.stack(threaded(mask, range(len(images))))
+
+
+def runs_base_first(scan: Scan) -> bool:
+    """Lungs lie close to the midline at the apex, and far from it at the base. False when in doubt."""
+    count = len(scan.voxels)
+    if count < 12:
+        return False
+    half = np.linspace(0, count / 2 - 1, 12).astype(int)
+    coarse = coarsener(scan)
+    columns = np.array([section(coarse(i)).lung.sum(axis=0) for i in np.union1d(half, count - 1 - half)], float)
+    columns = columns[columns.sum(axis=1) > 0.1 * columns.sum(axis=1).max()]
+    if len(columns) < 6:
+        return False
+    places = np.arange(columns.shape[1])
+    distance = np.abs(places - np.average(places, weights=columns.sum(axis=0)))
+    third = len(columns) // 3
+    first, last = (np.average(distance, weights=end.sum(axis=0)) for end in (columns[:third], columns[-third:]))
+    return bool(first > 1.05 * last)

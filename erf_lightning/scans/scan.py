@@ -1,0 +1,60 @@
+"""A CT volume in the one orientation that the rest of ERF knows."""
+
+from dataclasses import dataclass, field
+from math import prod
+
+import cv2
+import numpy as np
+import xxhash
+
+from ..errors import ScanError
+
+MOST_VOXELS = 4_000_000_000
+AIR_HU = -1024  # anything lower is padding, and is read as this
+LUNG_WINDOW = (-600, 1500)  # level and width, in Hounsfield units
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """`voxels` run [head to foot, front to back, patient's right to left].
+
+    They are int16 Hounsfield units, or uint8 grey where the files hold nothing better. `spacing` is in
+    millimetres along the same axes, and None for image stacks, which record neither size nor side.
+    """
+
+    voxels: np.ndarray
+    spacing: tuple[float, ...] | None = None
+    notes: list[str] = field(default_factory=list)
+    details: dict[str, str] = field(default_factory=dict)  # format; from DICOM also scanner, kernel, date
+
+    def __post_init__(self) -> None:
+        if self.voxels.ndim != 3 or not self.voxels.size or self.voxels.dtype not in (np.int16, np.uint8):
+            raise ScanError("voxels must be a 3-D array of int16 Hounsfield units or uint8 grey.")
+
+    @property
+    def hounsfield(self) -> bool:
+        return self.voxels.dtype == np.int16
+
+    def digest(self) -> str:
+        """Names the pixels, whatever files they came from."""
+        state = xxhash.xxh3_128(str(self.voxels.shape).encode())
+        for plane in self.voxels:
+            state.update(np.ascontiguousarray(plane).data)
+        return state.hexdigest()
+
+
+def to_grey(plane: np.ndarray, window: tuple[int, int]) -> np.ndarray:
+    """8-bit images were windowed by whoever saved them, and stay as they are."""
+    if plane.dtype == np.uint8:
+        return plane
+    level, width = window
+    return cv2.addWeighted(plane, 255 / width, plane, 0, 255 * (0.5 - level / width), dtype=cv2.CV_8U)
+
+
+def check_size(shape: tuple[int, ...]) -> None:
+    """Refuse from the header, before anything is allocated."""
+    if min(shape) < 1:
+        raise ScanError("its header gives a size of no voxels. Export the scan again.")
+    if prod(map(int, shape)) > MOST_VOXELS:
+        size = " x ".join(map(str, shape))
+        raise ScanError(f"{size} voxels is above the limit of 4 billion. Export fewer or smaller slices.")

@@ -1,0 +1,48 @@
+"""best.ckpt: all that prediction needs, as tensors and plain values. It names no patient and no path."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from ..errors import ErfError
+from ..models.classifier import Architecture, Classifier
+from ..models.weights import load_tensors, save_tensors
+from ..sampling.recipe import Recipe
+from .policy import Policy
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    recipe: Recipe
+    classifier: Classifier
+    networks: dict[str, Any]  # the weights of the encoder and of a frozen backbone
+    policy: Policy
+    cohorts: list[str]  # the stores' names
+    trained: list[str]  # pixel digests
+    held_out: dict[str, str]  # pixel digest -> class
+    warnings: list[str]  # the audit's verdict
+
+    def save(self, path: Path) -> None:
+        values = vars(self) | {
+            "erf_checkpoint": VERSION,
+            "recipe": asdict(self.recipe),
+            "policy": self.policy.plain(),
+            "architecture": asdict(self.classifier.architecture),
+            "classifier": {name: tensor.cpu() for name, tensor in self.classifier.state_dict().items()},
+        }
+        save_tensors(values, path)
+
+    @classmethod
+    def load(cls, path: Path) -> "Checkpoint":
+        values = load_tensors(path)
+        if not isinstance(values, dict) or "erf_checkpoint" not in values:
+            raise ErfError(f"{path} is not an ERF checkpoint. Give the best.ckpt of `erf fit` or `erf cv`.")
+        if values.pop("erf_checkpoint") > VERSION:
+            raise ErfError(f"{path} was written by a newer ERF. Upgrade ERF to use it.")
+        classifier = Classifier(Architecture(**values.pop("architecture")))
+        classifier.load_state_dict(values["classifier"])
+        values |= {"recipe": Recipe(**values["recipe"]), "policy": Policy.from_plain(values["policy"])}
+        values["classifier"] = classifier.eval()
+        return cls(**values)

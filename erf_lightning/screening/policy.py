@@ -1,0 +1,111 @@
+"""From the classifier's raw answer to a decision."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..evaluation.calibration import Calibration, entropy, fit_calibration, softmax
+from ..evaluation.metrics import REVIEW
+from ..evaluation.referral import Rule, fit_rule
+from ..scans.chest import Verdict
+
+NOT_SCORED = "not scored"
+
+
+class Reading(NamedTuple):
+    logits: list[float]  # the main head's
+    discrepancy: float
+    distance: float  # from the training scans
+    spread: float  # of the probability of disease, as each slice is left out
+    influence: list[float]  # what each slice adds to the log odds of disease
+    picks: list[int]
+
+    def scores(self, probabilities: np.ndarray) -> dict[str, float]:
+        """Every uncertainty that one pass gives. HUQ is the paper's, from before calibration."""
+        doubt = float(entropy(probabilities))
+        return {
+            "entropy": doubt,
+            "discrepancy": self.discrepancy,
+            "huq": self.discrepancy + float(entropy(softmax(np.array(self.logits)))),
+            "slices": doubt + self.spread,
+            "distance": self.distance,
+        }
+
+
+@dataclass(frozen=True)
+class Result:
+    """What ERF says of one scan. One that is `not scored` has only a reason."""
+
+    decision: str  # a class name, "review" or "not scored"
+    reason: str = ""
+    probabilities: dict[str, float] = field(default_factory=dict)
+    uncertainty: float | None = None  # the recipe's score
+    key_slices: list[int] = field(default_factory=list)  # 0 is the slice nearest the head
+    influence: list[float] = field(default_factory=list)  # each image's part in the log odds of disease
+    scores: dict[str, float] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Policy:
+    classes: list[str]  # the healthy one first
+    score: str
+    calibration: Calibration
+    rule: Rule
+    partial: list[int] | None  # for a model of partial stacks, the fewest and most slices that they had
+
+    @classmethod
+    def fit(
+        cls,
+        readings: list[Reading],
+        labels: np.ndarray,
+        patients: np.ndarray,
+        classes: list[str],
+        score: str,
+        partial: list[int] | None,
+        max_miss: float,
+    ) -> "Policy":
+        """From readings by models that had not trained on those patients."""
+        logits = np.array([reading.logits for reading in readings])
+        calibration = fit_calibration(logits, labels)
+        probabilities = calibration(logits)
+        uncertainty = np.array([r.scores(p)[score] for r, p in zip(readings, probabilities, strict=True)])
+        distance = np.array([reading.distance for reading in readings])
+        rule = fit_rule(probabilities, uncertainty, distance, labels, patients, max_miss)
+        return cls(classes, score, calibration, rule, partial)
+
+    def admit(self, verdict: Verdict, slices: int) -> Verdict:
+        """A model of partial stacks takes their like as they are."""
+        if self.partial and verdict.status != "ok" and self.partial[0] <= slices <= self.partial[1]:
+            return Verdict("ok")
+        return verdict
+
+    def conclude(self, reading: Reading, verdict: Verdict, notes: list[str]) -> Result:
+        """`verdict` is the one that `admit` gave."""
+        probabilities = self.calibration(np.array(reading.logits))
+        scores = reading.scores(probabilities)
+        choice, reason = self.rule.decide(probabilities, scores[self.score], reading.distance, verdict.reason)
+        flaw = verdict.reason if verdict.status == "ok" else f"The scan is {verdict.status}: {verdict.reason}"
+        return Result(
+            decision="review" if choice == REVIEW else self.classes[choice],
+            reason=f"{reason} {flaw}".strip(),
+            probabilities=dict(zip(self.classes, probabilities.tolist(), strict=True)),
+            uncertainty=scores[self.score],
+            key_slices=reading.picks,
+            influence=[self.calibration.scale * value for value in reading.influence],
+            scores=scores,
+            notes=notes,
+        )
+
+    def plain(self) -> dict[str, Any]:
+        return asdict(self) | {"calibration": list(self.calibration)}
+
+    @classmethod
+    def from_plain(cls, values: dict[str, Any]) -> "Policy":
+        calibration, rule = Calibration(*values["calibration"]), Rule(**values["rule"])
+        return cls(values["classes"], values["score"], calibration, rule, values["partial"])
+
+
+def refusal(verdict: Verdict) -> Result:
+    return Result(NOT_SCORED, f"The scan is {verdict.status}: {verdict.reason}")

@@ -1,0 +1,59 @@
+"""A trained model, ready to screen scans."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from ..errors import ErfError
+from ..models.device import device
+from ..sampling.networks import Networks
+from ..sampling.stages import Stages
+from ..scans.chest import judge_chest
+from ..scans.read import read_scan
+from ..scans.scan import Scan
+from .checkpoint import Checkpoint
+from .policy import Result, refusal
+from .reading import take_reading
+
+
+class Screener:
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self.checkpoint, self.policy = checkpoint, checkpoint.policy
+        self.classifier = checkpoint.classifier.to(device())
+        self.networks = Networks(checkpoint.recipe, saved=checkpoint.networks)
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str], sampler: str | None = None) -> "Screener":
+        """A model trained with your own sampler needs its import path again: a file alone imports nothing."""
+        checkpoint = Checkpoint.load(Path(path))
+        used = checkpoint.recipe.sampler
+        if sampler != used and (sampler or checkpoint.recipe.own_sampler):
+            remedy = f"If you trust that code, name it again: --sampler {used}"
+            raise ErfError(
+                f"{path} was trained with the sampler {used}. "
+                + (remedy if checkpoint.recipe.own_sampler else "Leave --sampler out.")
+            )
+        return cls(checkpoint)
+
+    @property
+    def classes(self) -> list[str]:
+        return self.policy.classes
+
+    @property
+    def warnings(self) -> list[str]:
+        """What training found reason to distrust."""
+        return self.checkpoint.warnings
+
+    def predict(self, scan: Scan | str | os.PathLike[str]) -> Result:
+        """Raises ScanError for a path that cannot be read. A scan that is no chest is `not scored`."""
+        return self.explain(scan if isinstance(scan, Scan) else read_scan(scan))[0]
+
+    def explain(self, scan: Scan) -> tuple[Result, np.ndarray | None]:
+        """The result, and the images that the classifier saw."""
+        stages = Stages.of(scan, self.networks)
+        verdict = self.policy.admit(judge_chest(scan, stages.profile), len(stages))
+        if verdict.status == "unsuitable":
+            return refusal(verdict), None
+        reading = take_reading(self.classifier, stages.inputs)
+        return self.policy.conclude(reading, verdict, scan.notes), stages.sample.images

@@ -1,0 +1,1 @@
+"""The Zarr store that keeps every stage of every scan, and its builder."""

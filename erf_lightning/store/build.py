@@ -1,0 +1,114 @@
+"""Bring a store up to date with a cohort and a recipe."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import xxhash
+
+from ..cohorts.cohort import Case, Cohort, Exclusion
+from ..disk import digest
+from ..errors import ScanError
+from ..sampling.networks import Weights, shared_networks
+from ..sampling.recipe import Recipe
+from ..sampling.stages import Stages, Value
+from ..scans.chest import judge_chest
+from ..scans.read import read_source
+from ..scans.source import Source
+from ..scans.surroundings import surroundings
+from ..workers import Workers
+from .store import DamageError, Store, group_name, stages_of
+
+CHOSEN = ("sample", "features")  # the stages that depend on the sampler
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """A case that the store holds whole."""
+
+    case: Case
+    store: Store
+    recipe: Recipe
+    record: dict[str, Any]
+    sample_key: str
+
+    def read(self, stage: str) -> Value:
+        return self.store.read(
+            group_name(stage, self.recipe), self.sample_key if stage in CHOSEN else self.record["key"]
+        )
+
+    def inputs(self) -> Value:
+        return self.read("features" if self.recipe.frozen else "sample")
+
+
+def build(
+    cohort: Cohort, store: Store, recipe: Recipe, weights: Weights, workers: Workers
+) -> tuple[list[Entry], list[Exclusion]]:
+    """The cases that are now whole, in the cohort's order, and each scan that failed with its reason."""
+    store.create(recipe)
+    groups = [group_name(stage, recipe) for stage in stages_of(recipe)]
+    done: dict[str, tuple[dict[str, Any], str] | ScanError] = {}
+    todo = []
+    for source in (case.source for case in cohort.cases):
+        record = store.record(source.fingerprint)
+        if source.problem:
+            done[source.fingerprint] = ScanError(source.problem)
+        elif record and not recipe.own_sampler and all(store.has(group, record["key"]) for group in groups):
+            done[source.fingerprint] = record, record["key"]
+        else:
+            todo.append(source)
+    job = partial(build_scan, store, recipe, weights)
+    done |= {source.fingerprint: result for source, result in workers.run(job, todo, "Caching scans")}
+    entries, failures = [], []
+    for case in cohort.cases:
+        if isinstance(result := done[case.source.fingerprint], ScanError):
+            failures.append(Exclusion(case.source.name, str(result)))
+        else:
+            entries.append(Entry(case, store, recipe, *result))
+    return entries, failures
+
+
+def build_scan(store: Store, recipe: Recipe, weights: Weights, source: Source) -> tuple[dict[str, Any], str]:
+    """Compute the stages that are missing, reading the files only if one needs them."""
+    read = cache(lambda: read_source(source))
+    record = store.record(source.fingerprint)
+    if record is None:
+        pixels = read().digest()
+        record = {"digest": pixels, "key": digest(pixels, read().spacing), "shape": read().voxels.shape}
+    keys = dict.fromkeys(stages_of(recipe), record["key"])
+
+    def keep(stage: str, compute: Callable[[], Value]) -> Value:
+        group = group_name(stage, recipe)
+        if stage not in keys:
+            return compute()
+        if (store.path / group / keys[stage]).exists():
+            try:
+                return store.read(group, keys[stage])
+            except DamageError:
+                pass
+        store.write(group, keys[stage], value := compute())
+        return value
+
+    stages = Stages(read, record["shape"][0], shared_networks(recipe, weights), keep)
+    try:
+        if recipe.own_sampler:  # its code can change unseen, so it always runs, and its result names what follows
+            images, plain = stages.chosen.images, stages.chosen.plain()
+            keys |= dict.fromkeys(keys.keys() & CHOSEN, digest(xxhash.xxh3_128_hexdigest(images.tobytes()), plain))
+        attributes = {
+            "slices": "images",
+            "lungs": "profile",
+            "embeddings": "embeddings",
+            "sample": "sample",
+            "features": "inputs",
+        }
+        for stage, key in keys.items():
+            if not store.has(group_name(stage, recipe), key):
+                getattr(stages, attributes[stage])
+        if "status" not in record:
+            scan = read()
+            record |= judge_chest(scan, stages.profile)._asdict() | scan.details | surroundings(scan)
+            store.write_record(source.fingerprint, record := record | {"spacing": scan.spacing, "notes": scan.notes})
+    finally:
+        read.cache_clear()  # do not leave the voxels to the cycle collector
+    return record, keys["sample"]

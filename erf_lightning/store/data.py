@@ -1,0 +1,132 @@
+"""From the user's options to scans in stores: find, label, select, build."""
+
+import os
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..cohorts.cohort import Cohort, Exclusion
+from ..cohorts.datasets import DATASETS
+from ..cohorts.demo import PATIENTS, write_demo
+from ..cohorts.labelled import class_folders, join_table
+from ..cohorts.table import Columns, fold, read_table
+from ..disk import digest, read_json, write_json
+from ..errors import ErfError
+from ..grouping import grouped
+from ..sampling.networks import Weights
+from ..sampling.recipe import Recipe
+from ..scans.find import find_scans
+from ..workers import Workers
+from .build import Entry, build
+from .options import CohortOptions
+from .store import Store, group_name, stages_of
+
+
+@dataclass(frozen=True)
+class Data:
+    entries: list[Entry]
+    excluded: list[Exclusion]
+
+
+def load_data(
+    options: CohortOptions, recipe: Recipe, weights: Weights, check: Callable[[set[str]], object] = bool
+) -> Data:
+    """Build whatever the stores lack, and list on standard error what was left out.
+
+    `check` sees the labels first, so that a mistake about them costs no build.
+    """
+    listed = list_cohorts(options)
+    entries, excluded = [], []
+    long_enough = [cohort.without_short(_least_slices(options, store)) for store, cohort in listed]
+    report_exclusions([item for cohort in long_enough for item in cohort.excluded])
+    selected = _select(long_enough, options)
+    check({case.label for cohort in selected for case in cohort.cases})
+    for (store, whole), cohort in zip(listed, selected, strict=True):
+        store.create(recipe)
+        save_listing(store, whole, recipe)
+        built, failures = build(cohort, store, recipe, weights, Workers(options.workers, options.scheduler))
+        entries += built
+        excluded += cohort.excluded + failures
+        report_exclusions(failures)
+    return Data(entries, excluded)
+
+
+def list_cohorts(options: CohortOptions) -> list[tuple[Store, Cohort]]:
+    if not options.datasets and not options.source:
+        raise ErfError("say which scans: --source FOLDER --labels FILE, or --dataset NAME, or --config FILE.")
+    if len(options.datasets) > 1 and options.source:
+        raise ErfError("--source names one folder. For several datasets, put each under --data.")
+    return [_list_cohort(options, name) for name in options.datasets or [""]]
+
+
+def saved_listing(store: Store) -> Cohort | None:
+    saved = read_json(store.path / "cohort.json")
+    return Cohort.from_plain(saved) if saved else None
+
+
+def save_listing(store: Store, cohort: Cohort, recipe: Recipe) -> None:
+    """Lets training go on without the source files, and tells `erf-cache prune` what is in use."""
+    listing = cohort.plain() | {"groups": [group_name(stage, recipe) for stage in stages_of(recipe)]}
+    if digest(read_json(store.path / "cohort.json")) != digest(listing):
+        write_json(store.path / "cohort.json", listing)
+
+
+def report_exclusions(excluded: list[Exclusion]) -> None:
+    short = [item for item in excluded if item.kind == "short"]
+    for name, reason, kind in excluded:
+        if kind != "short":
+            print(f"left out: {name}: {reason}", file=sys.stderr)
+    if short:
+        print(f"left out: {len(short)} scans with too few slices. --min_slices lowers the limit.", file=sys.stderr)
+
+
+def _list_cohort(options: CohortOptions, dataset: str) -> tuple[Store, Cohort]:
+    name = f"demo-{options.patients}" if dataset == "demo" and options.patients != PATIENTS else dataset
+    root = Path(options.source or Path(options.data, name))
+    absolute = Path(os.path.abspath(root))
+    store = Store.open(Path(options.cache), name or f"scans-{digest(str(absolute))[:8]}")
+    columns = Columns(options.scan_column, options.label_column, options.patient_column)
+    rows = read_table(Path(options.labels), columns) if options.labels else None
+    workers = Workers(options.workers)
+    if not root.exists():
+        if dataset == "demo":
+            write_demo(root, options.patients, workers)
+        elif (saved := saved_listing(store)) and rows is None:
+            return store, saved
+        elif dataset:
+            raise ErfError(
+                f"{dataset} is not in {root}. {DATASETS[dataset].where}, and put it there or name it with --source."
+            )
+        else:
+            raise ErfError(f"{root} does not exist. Give the folder of scans to --source.")
+    sources = find_scans([root], options.series, store.path / "folders.json", workers)
+    if rows is not None:
+        return store, join_table(sources, rows, [root])
+    cohort = DATASETS[dataset].label(sources, root) if dataset else class_folders(sources, root)
+    if dataset and not cohort.cases:
+        raise ErfError(f"{root} holds no scans of {dataset}. {DATASETS[dataset].where}.")
+    return store, cohort
+
+
+def _least_slices(options: CohortOptions, store: Store) -> int:
+    return options.min_slices or (DATASETS[store.name].least_slices if store.name in DATASETS else 1)
+
+
+def _select(cohorts: list[Cohort], options: CohortOptions) -> list[Cohort]:
+    """The classes asked for, drawn to one size if asked. The draw does not depend on the run's seed."""
+    if options.classes:
+        wanted = set(map(fold, options.classes))
+        cohorts = [replace(c, cases=[case for case in c.cases if fold(case.label) in wanted]) for c in cohorts]
+        if absent := wanted - {fold(case.label) for cohort in cohorts for case in cohort.cases}:
+            raise ErfError(
+                f"--classes names {', '.join(sorted(absent))}, which no scan has, or none long enough for --min_slices."
+            )
+    if options.balance:
+        by_class = grouped((case for cohort in cohorts for case in cohort.cases), lambda case: case.label)
+        count, rng = min(map(len, by_class), default=0), np.random.default_rng(0)
+        drawn = {id(cases[i]) for cases in by_class for i in rng.permutation(len(cases))[:count]}
+        cohorts = [replace(c, cases=[case for case in c.cases if id(case) in drawn]) for c in cohorts]
+    return cohorts

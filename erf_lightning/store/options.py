@@ -1,0 +1,106 @@
+"""The options that choose scans and prepare them. Their docstrings are the commands' help."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..cohorts.datasets import DATASETS
+from ..cohorts.demo import PATIENTS
+from ..disk import file_digest
+from ..errors import ErfError
+from ..sampling.networks import Weights
+from ..sampling.recipe import RECIPES, Recipe
+
+
+@dataclass
+class CohortOptions:
+    """Which scans.
+
+    Args:
+        dataset: A known cohort (ccii, lung-pet-ct-dx or demo), or a list of them.
+        source: The folder of scans. For a known cohort the default is DATA/<dataset>.
+        labels: A CSV, TSV or xlsx table with the columns scan, label and, optionally, patient.
+        scan_column: The table's column of scan ids, if it has another name.
+        label_column: The table's column of labels, if it has another name.
+        patient_column: The table's column of patient ids, if it has another name.
+        series: The DICOM series to take from each study: a number, a UID, or part of its description.
+        classes: Keep only these classes.
+        balance: Draw from each class as many scans as the smallest has.
+        min_slices: Drop shorter scans. The default is 65 for the paper's cohorts, and otherwise 1.
+        patients: How many phantom patients the demo cohort has.
+        data: The folder that holds the known cohorts.
+        cache: The folder that holds the stores.
+        workers: Processes that read scans. The default suits the machine, and 0 uses none.
+        scheduler: The address of a Dask scheduler, whose workers then build the cache.
+    """
+
+    dataset: str | list[str] | None = None
+    source: str | None = None
+    labels: str | None = None
+    scan_column: str | None = None
+    label_column: str | None = None
+    patient_column: str | None = None
+    series: str | None = None
+    classes: list[str] | None = None
+    balance: bool = False
+    min_slices: int | None = None
+    patients: int = PATIENTS
+    data: str = "data"
+    cache: str = "cache"
+    workers: int | None = None
+    scheduler: str | None = None
+
+    @property
+    def datasets(self) -> list[str]:
+        names = [self.dataset] if isinstance(self.dataset, str) else self.dataset or []
+        if unknown := [name for name in names if name not in DATASETS]:
+            raise ErfError(f"--dataset takes {', '.join(DATASETS)}, not {unknown[0]}. For your own scans use --source.")
+        return names
+
+
+@dataclass
+class DataOptions(CohortOptions):
+    """How each is prepared. Values left out come from the recipe.
+
+    Args:
+        recipe: paper or fast. The default is paper for the paper's cohorts, and otherwise fast.
+        sampler: lesion, css, coreset, activeft, even, ess, sss, pi, li, si, full, or module:function.
+        slices: How many slices the sampler picks.
+        encoder: What embeds slices for css, coreset and activeft: medclip, swin-tiny or a timm model.
+        encoder_weights: A file with the encoder's weights, in place of the download.
+        neighbours: How CSS finds neighbours: exact or hnsw.
+        backbone: The timm network that turns the picked slices into features.
+        frozen: Whether the backbone keeps its pretrained weights, so that its features can be cached.
+        pretrained: False draws random weights, for timing without a download.
+        size: The side of a slice, in pixels.
+        window: [level, width], in Hounsfield units.
+        score: The uncertainty that refers scans: entropy, huq, discrepancy, slices or distance.
+    """
+
+    recipe: str | None = None
+    sampler: str | None = None
+    slices: int | None = None
+    encoder: str | None = None
+    encoder_weights: str | None = None
+    neighbours: str | None = None
+    backbone: str | None = None
+    frozen: bool | None = None
+    pretrained: bool | None = None
+    size: int | None = None
+    window: tuple[int, int] | None = None
+    score: str | None = None
+
+    @property
+    def recipe_name(self) -> str:
+        name = self.recipe or (DATASETS[self.datasets[0]].recipe if self.datasets else "fast")
+        if name not in RECIPES:
+            raise ErfError(f"--recipe takes {' or '.join(RECIPES)}, not {name}.")
+        return name
+
+    @property
+    def weights(self) -> Weights:
+        return Weights(Path(self.encoder_weights).absolute() if self.encoder_weights else None)
+
+    def make_recipe(self) -> Recipe:
+        base = RECIPES[self.recipe_name]
+        values = {name: getattr(self, name, None) for name in vars(base)}
+        return base.changed(**values | {"encoder_digest": self.weights.encoder and file_digest(self.weights.encoder)})

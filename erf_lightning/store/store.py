@@ -1,0 +1,119 @@
+"""The store's format, which cache/README.md describes."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..disk import digest, drafting, read_json, remove, write_json
+from ..errors import ErfError
+from ..sampling.recipe import Recipe
+from ..sampling.stages import Value
+
+VERSION = 1
+CHUNKS = {"slices": "c.0.0.0", "sample": "c.0.0.0", "lungs": "c.0.0", "embeddings": "c.0.0", "features": "c.0.0"}
+
+
+class DamageError(ErfError):
+    """An array is absent or fails its checksum."""
+
+
+@lru_cache(maxsize=64)
+def group_name(stage: str, recipe: Recipe) -> str:
+    return f"{stage}-{digest(recipe.settings(stage))[:12]}"
+
+
+def stages_of(recipe: Recipe) -> list[str]:
+    return ["slices", "lungs", *["embeddings"] * bool(recipe.encoder), "sample", *["features"] * recipe.frozen]
+
+
+@dataclass(frozen=True)
+class Store:
+    """Every write is one rename, so any number of processes can share a store, and be killed, without locks."""
+
+    path: Path
+
+    @classmethod
+    def open(cls, cache: Path, name: str) -> "Store":
+        store = cls(Path(os.path.abspath(cache), f"{name}.zarr"))
+        version = (read_json(store.path / "zarr.json") or {}).get("attributes", {}).get("erf_store", VERSION)
+        if version > VERSION:
+            raise ErfError(f"{store.path} was written by a newer ERF. Upgrade ERF, or use another --cache.")
+        return store
+
+    @property
+    def name(self) -> str:
+        return self.path.stem
+
+    def create(self, recipe: Recipe) -> None:
+        """The root group, and a group for each of the recipe's stages."""
+        groups = {self.path / group_name(stage, recipe): recipe.settings(stage) for stage in stages_of(recipe)}
+        for path, attributes in {self.path: {"erf_store": VERSION}, **groups}.items():
+            if not read_json(path / "zarr.json"):
+                write_json(path / "zarr.json", {"zarr_format": 3, "node_type": "group", "attributes": attributes})
+
+    def groups(self) -> list[Path]:
+        return sorted(path for stage in CHUNKS for path in self.path.glob(f"{stage}-*"))
+
+    def arrays(self, group: Path) -> Iterator[str]:
+        return (entry.name for entry in os.scandir(group) if entry.is_dir() and not entry.name.startswith("."))
+
+    def has(self, group: str, key: str) -> bool:
+        """Zarr would read a missing chunk as zeros, so look for it."""
+        chunk = CHUNKS[group.partition("-")[0]]
+        return all(os.path.exists(os.path.join(self.path, group, key, name)) for name in (chunk, "zarr.json"))
+
+    def read(self, group: str, key: str) -> Value:
+        """Raises DamageError, having removed what was damaged."""
+        import zarr
+
+        path = self.path / group / key
+        try:
+            array = zarr.open_array(path, mode="r", zarr_format=3)
+            values, plain = np.asarray(array[...]), dict(array.attrs)
+            if not self.has(group, key) or plain.pop("digest") != digest(values.shape, plain):
+                raise ValueError("the chunk is missing, or its description has changed")
+        except (PermissionError, MemoryError):
+            raise
+        except Exception as error:
+            remove(path)
+            raise DamageError(
+                f"{path} was damaged, and has been removed. Run the command again to rebuild it; "
+                "`erf-cache verify` finds all damage at once."
+            ) from error
+        return values, plain
+
+    def write(self, group: str, key: str, value: Value) -> None:
+        import zarr
+        from zarr.codecs import BloscCodec, Crc32cCodec
+
+        values, plain = value
+        try:
+            with drafting(self.path / group / key) as draft:
+                zarr.create_array(
+                    draft,
+                    data=values,
+                    chunks=values.shape,
+                    compressors=[BloscCodec(cname="zstd", clevel=1, shuffle="shuffle"), Crc32cCodec()],
+                    chunk_key_encoding={"name": "default", "separator": "."},
+                    attributes=plain | {"digest": digest(values.shape, plain)},
+                    config={"write_empty_chunks": True},
+                )
+        except OSError:
+            if not self.has(group, key):  # otherwise another process was first, with the same result
+                raise
+
+    def record_path(self, fingerprint: str) -> Path:
+        return self.path / "sources" / f"{digest(fingerprint)}.json"
+
+    def record(self, fingerprint: str) -> dict[str, Any] | None:
+        """What was learnt by reading these files."""
+        record = read_json(self.record_path(fingerprint))
+        return record if record and record.pop("check", None) == digest(record) else None
+
+    def write_record(self, fingerprint: str, record: dict[str, Any]) -> None:
+        write_json(self.record_path(fingerprint), record | {"check": digest(record)})

@@ -1,0 +1,1 @@
+"""Everything that imports Lightning: training, cross-validation and comparison."""

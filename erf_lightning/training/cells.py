@@ -1,0 +1,106 @@
+"""One cell of a comparison: a task, a sampler and a slice budget, cross-validated as the paper does it."""
+
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import torch
+from torch import nn
+
+from ..disk import read_json, write_json
+from ..errors import ScanError
+from ..evaluation.calibration import entropy, softmax
+from ..models.classifier import Classifier
+from ..models.device import exact
+from ..sampling.networks import shared_networks
+from ..sampling.stages import Stages, Value
+from ..scans.read import read_source
+from ..screening.reading import as_batch
+from .config import Config
+from .develop import read_all, train_side
+from .study import Study
+
+EXTRA_PASSES = 2  # ensemble members beside the primary model, or passes with dropout
+MC_DROPOUT = 0.5
+TIMED_SCANS = 3
+
+
+def run_cell(study: Study, config: Config, folds: np.ndarray, scores: list[str], stem: Path) -> dict[str, Any]:
+    """Uncalibrated probabilities and each score for every scan, and the seconds that they take."""
+    paths = [stem.with_name(f"{stem.name}-fold-{fold + 1}.json") for fold in range(config.folds)]
+    for fold, path in enumerate(paths):
+        if read_json(path) is None:
+            write_json(path, _run_fold(study, config, folds, fold, scores, path))
+        for last in path.parent.glob(f"{path.stem}-*.ckpt"):
+            last.unlink()
+    parts = [read_json(path) for path in paths]
+    order = np.argsort(np.argsort(folds, kind="stable"))
+    return {
+        "probabilities": np.concatenate([part["probabilities"] for part in parts])[order].tolist(),
+        "scores": {
+            name: np.concatenate([part["scores"][name] for part in parts])[order].tolist()
+            for name in parts[0]["scores"]
+        },
+        "extra_seconds": {name: median(part["extra_seconds"][name] for part in parts) for name in parts[0]["scores"]},
+        "seconds": parts[0]["seconds"],
+    }
+
+
+def _run_fold(
+    study: Study, config: Config, folds: np.ndarray, fold: int, wanted: list[str], path: Path
+) -> dict[str, Any]:
+    test = np.flatnonzero(folds == fold)
+
+    def model(name: str, config: Config) -> Classifier:
+        return train_side(study, config, np.flatnonzero(folds != fold), path.with_name(f"{path.stem}-{name}.ckpt"))[0]
+
+    primary = model("primary", config)
+    readings = read_all(primary, study, test)
+    probabilities = softmax(np.array([reading.logits for reading in readings]))
+    start = perf_counter()
+    each = [reading.scores(p) for reading, p in zip(readings, probabilities, strict=True)]
+    seconds = dict.fromkeys(each[0], (perf_counter() - start) / len(test))
+    scores = {name: [row[name] for row in each] for name in each[0]}
+
+    others = {}
+    if "ensemble" in wanted:
+        others["ensemble"] = [
+            model(f"seed-{i}", replace(config, seed=(config.seed + 1 + i) % 2**32)) for i in range(EXTRA_PASSES)
+        ]
+    if "mc-dropout" in wanted:
+        dropping = model("dropout", replace(config, model=replace(config.model, dropout=MC_DROPOUT)))
+        for module in dropping.modules():
+            module.training = isinstance(module, nn.Dropout)
+        others["mc-dropout"] = [dropping] * EXTRA_PASSES
+    for name, models in others.items():
+        torch.manual_seed(config.seed)
+        passes, seconds[name] = [], 0
+        for inputs in map(study.inputs, test.tolist()):
+            start = perf_counter()
+            passes.append(sum(_probabilities(other, inputs) for other in models))
+            seconds[name] += (perf_counter() - start) / len(test)
+        scores[name] = entropy((probabilities + np.array(passes)) / (1 + len(models))).tolist()
+    timed = _time(study, config, primary) if fold == 0 else None
+    return {"probabilities": probabilities.tolist(), "scores": scores, "extra_seconds": seconds, "seconds": timed}
+
+
+@exact()
+def _probabilities(classifier: Classifier, inputs: Value) -> np.ndarray:
+    return classifier.classify(classifier.fusion(*as_batch(classifier, inputs)))[0, 0].softmax(0).cpu().numpy()
+
+
+def _time(study: Study, config: Config, classifier: Classifier) -> float | None:
+    """Seconds for sampling and the model, warm, as in the paper's Table 4. None once the files are gone."""
+    networks, seconds = shared_networks(study.recipe, config.weights), []
+    for entry in [study.entries[0], *study.entries[:: max(1, len(study.entries) // TIMED_SCANS)][:TIMED_SCANS]]:
+        try:
+            scan = read_source(entry.case.source)
+        except ScanError:
+            return None
+        start = perf_counter()
+        _probabilities(classifier, Stages.of(scan, networks).inputs)
+        seconds.append(perf_counter() - start)
+    return median(seconds[1:])

@@ -1,0 +1,104 @@
+"""`erf compare`: a grid of cells on the same folds, with paired differences."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..disk import digest, read_json, write_json
+from ..errors import ErfError
+from ..evaluation.metrics import Outcomes, auroc, difference, mean_of, number, recall_mis, share, statistics
+from ..evaluation.resampling import Statistic, interval
+from .cells import run_cell
+from .grid import Grid
+from .published import ACCURACY, RECALL_MIS, published
+from .study import Study
+
+Table = list[dict[str, Any]]
+
+
+def compare(task: str, grid: Grid, work: Path) -> tuple[Table, Table]:
+    """Run the task's unfinished cells. Returns a row for each cell, and one for each cell and score."""
+    cells = grid.cells()
+    first = Study.load(next(iter(cells.values())))
+    folds, results = first.folds(grid.folds, grid.seed), {}
+    for place, ((sampler, budget), config) in enumerate(cells.items(), 1):
+        title = f"Cell {place} of {len(cells)}: {task}, {sampler}" + f", {budget} slices" * bool(budget)
+        # The code of a user's sampler may have changed, and only running it tells.
+        study = first if place == 1 else Study.load(config) if config.make_recipe().own_sampler else None
+        own = study.identity() if study and study.recipe.own_sampler else ""
+        path = work / f"{digest(task, sampler, budget, first.cohort_identity(), own)}.json"
+        if (result := read_json(path)) is not None:
+            print(f"{title} (done before)", file=sys.stderr)
+        else:
+            print(title, file=sys.stderr)
+            study = study or Study.load(config)
+            if study.cohort_identity() != first.cohort_identity():
+                raise ErfError("the scans or labels changed during the comparison. Run it again.")
+            write_json(path, result := run_cell(study, config, folds, grid.scores, path.with_suffix("")))
+        results[sampler, budget] = result
+    outcomes = {
+        cell: Outcomes(
+            first.labels,
+            first.patients,
+            folds,
+            np.array(r["probabilities"]),
+            np.zeros_like(folds),
+            {k: np.array(v) for k, v in r["scores"].items()},
+        )
+        for cell, r in results.items()
+    }
+    return list(_sampler_rows(task, outcomes, results)), list(_score_rows(task, outcomes, results, grid.scores))
+
+
+def _sampler_rows(task: str, outcomes: dict[Any, Outcomes], results: dict[Any, Any]) -> Iterator[dict[str, Any]]:
+    leader = next(iter(outcomes))[0]
+    most = max(budget for _, budget in outcomes)
+    for (sampler, budget), own in outcomes.items():
+        row: dict[str, Any] = {"task": task, "sampler": sampler, "slices": budget or "all"}
+        measures = statistics(own)
+        for name in ("accuracy", "recall"):
+            row |= _by_fold(name, [number(measures[name](own.folds == fold)) for fold in np.unique(own.folds)])
+        row["auroc"] = number(measures["auroc"](np.ones(len(own.labels))))
+        base = outcomes[leader, budget or most]
+        row |= _paired(
+            share(~own.wrong), share(~base.wrong), own, None if own is base else f"{leader} at {budget or most}"
+        )
+        yield row | {
+            "seconds": results[sampler, budget]["seconds"],
+            "published": published(task, ACCURACY.get((sampler, budget))),
+        }
+
+
+def _score_rows(
+    task: str, outcomes: dict[Any, Outcomes], results: dict[Any, Any], scores: list[str]
+) -> Iterator[dict[str, Any]]:
+    for (sampler, budget), own in outcomes.items():
+        folds = [own.where(own.folds == fold) for fold in np.unique(own.folds)]
+        for name in scores:
+            row: dict[str, Any] = {"task": task, "sampler": sampler, "slices": budget or "all", "score": name}
+            row |= _by_fold("recall_mis", [number(recall_mis(fold.wrong, fold.scores[name])) for fold in folds])
+            finder = auroc(own.wrong, own.scores[name])
+            row["error_auroc"] = number(finder(np.ones(len(own.labels))))
+            row |= _paired(
+                finder, auroc(own.wrong, own.scores["entropy"]), own, None if name == "entropy" else "entropy"
+            )
+            row["extra_ms"] = 1000 * results[sampler, budget]["extra_seconds"][name]
+            yield row | {"published": published(task, RECALL_MIS.get((sampler, budget, name)))}
+
+
+def _by_fold(name: str, values: list[float | None]) -> dict[str, float | None]:
+    defined = [value for value in values if value is not None]
+    return {name: mean_of(values), f"{name}_sd": float(np.std(defined, ddof=1)) if len(defined) > 1 else None}
+
+
+def _paired(own: Statistic, base: Statistic, outcomes: Outcomes, against: str | None) -> dict[str, Any]:
+    gap = difference(own, base)
+    bounds = interval(gap, outcomes.patients) if against else None
+    if bounds is None:
+        return dict.fromkeys(["against", "difference", "low", "high", "verdict"])
+    verdict = "better" if bounds[0] > 0 else "worse" if bounds[1] < 0 else "tie"
+    value = gap(np.ones(len(outcomes.labels)))
+    return {"against": against, "difference": value, "low": bounds[0], "high": bounds[1], "verdict": verdict}

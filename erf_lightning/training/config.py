@@ -1,0 +1,137 @@
+"""The settings of a training run. The docstrings are the commands' help."""
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from ..disk import digest
+from ..errors import ErfError
+from ..store.options import DataOptions
+
+PAPER_BATCHES = {4: 16, 8: 16, 16: 8, 32: 4, 64: 1}  # by the number of slices
+NOT_THE_RESULT = {
+    "out",
+    "cache",
+    "data",
+    "source",
+    "labels",
+    "encoder_weights",
+    "workers",
+    "scheduler",
+    "loader_workers",
+    "by",
+    "ckpt",
+}
+
+
+@dataclass
+class ModelOptions:
+    """The classifier and its optimiser. Values left out come from the recipe.
+
+    Args:
+        fusion: transformer (the paper's) or pool.
+        width: The transformer's width.
+        layers: The transformer's layers.
+        heads: The transformer's attention heads.
+        dropout: Dropout after each block.
+        lr: Adam's learning rate.
+        penalty: The L2 penalty, against the loss summed over all training scans.
+        warmup_epochs: Epochs over which the rate rises from zero.
+        batch_size: Scans in a batch. The default is the paper's for the number of slices.
+        discrepancy_weight: How much the auxiliary heads are paid to disagree.
+    """
+
+    fusion: str | None = None
+    width: int = 384
+    layers: int = 6
+    heads: int = 6
+    dropout: float = 0.0
+    lr: float | None = None
+    penalty: float | None = None
+    warmup_epochs: int = 5
+    batch_size: int | None = None
+    discrepancy_weight: float | None = None
+
+
+@dataclass
+class Config(DataOptions):
+    """The experiment.
+
+    Args:
+        negative: The healthy class. Not needed if it is called normal, healthy, negative or control.
+        folds: How many folds of patients. `erf fit` holds out the first.
+        seed: Seeds the folds and the training.
+        max_miss: The expected share of diseased patients who may be cleared as normal.
+        by: Columns of the label table by which the report splits its results.
+        loader_workers: Processes that load training batches. The default is 4 with a GPU, and otherwise 0.
+        out: The folder for the results. The default is . for fit, and runs/<name> for cv.
+        trainer: Arguments of Lightning's Trainer, as in --trainer.max_epochs 5.
+    """
+
+    negative: str | int | None = None
+    folds: int = 5
+    seed: int = 0
+    max_miss: float = 0.05
+    by: str | list[str] | None = None
+    loader_workers: int | None = None
+    out: str | None = None
+    model: ModelOptions = field(default_factory=ModelOptions)
+    trainer: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def by_columns(self) -> list[str]:
+        return [self.by] if isinstance(self.by, str) else self.by or []
+
+    def resolved(self) -> "Config":
+        """Checked, and with every default filled in."""
+        recipe, paper = self.make_recipe(), self.recipe_name == "paper"
+        fusion = self.model.fusion or ("transformer" if paper and recipe.sampler != "full" else "pool")
+        linear = recipe.frozen and fusion == "pool"
+        batch = next((size for slices, size in PAPER_BATCHES.items() if recipe.slices <= slices), 1)
+        defaults: dict[str, Any] = {
+            "fusion": fusion,
+            "lr": 0.05 if linear else 1e-3,
+            "penalty": 0.2 if linear else 0.0,
+            "batch_size": 512 if linear else 1 if recipe.sampler == "full" else batch,
+            "discrepancy_weight": 1.0 if paper else 0.5,
+        }
+        model = replace(self.model, **{k: v for k, v in defaults.items() if getattr(self.model, k) is None})
+        trainer = {"max_epochs": 80 if linear else 400 if paper and not recipe.frozen else 40} | self.trainer
+        rules = {
+            "--model.fusion takes transformer or pool.": fusion in ("transformer", "pool"),
+            "--model.width must be a multiple of --model.heads.": model.heads > 0 and model.width % model.heads == 0,
+            "--model.batch_size and --model.lr must be above 0.": (model.batch_size or 0) > 0 and (model.lr or 0) > 0,
+            "--model.dropout must be at least 0 and below 1.": 0 <= model.dropout < 1,
+            "--folds takes 2 or more.": self.folds >= 2,
+            "--seed takes 0 to 4294967295.": 0 <= self.seed < 2**32,
+            "--max_miss is a share, such as 0.05: above 0 and below 1.": 0 < self.max_miss < 1,
+            "--trainer.max_epochs takes 1 or more.": isinstance(trainer["max_epochs"], int)
+            and trainer["max_epochs"] > 0,
+            "gradient clipping would let the auxiliary heads change the backbone. Leave it out.": not trainer.get(
+                "gradient_clip_val"
+            ),
+        }
+        for message, holds in rules.items():
+            if not holds:
+                raise ErfError(message)
+        values = {name: value for name, value in vars(recipe).items() if hasattr(self, name)}
+        return replace(self, **values, recipe=self.recipe_name, model=model, trainer=trainer)
+
+    def settings(self) -> dict[str, Any]:
+        """All that decides the result, but for the scans themselves."""
+        values = {name: value for name, value in asdict(self).items() if name not in NOT_THE_RESULT}
+        return values | {"encoder_weights": self.make_recipe().encoder_digest}
+
+    def short_name(self) -> str:
+        return f"{'+'.join(self.datasets) or 'scans'}-{digest(self.settings(), self.source, self.labels)[:6]}"
+
+
+@dataclass
+class TestConfig(Config):
+    """The test. The checkpoint fixes the recipe, the classes and the thresholds.
+
+    Args:
+        ckpt: The best.ckpt of `erf fit` or `erf cv`.
+        sampler: The import path of your own sampler, if the model was trained with one.
+    """
+
+    ckpt: str | None = None

@@ -1,0 +1,99 @@
+"""`erf fit` and `erf cv`. Each saves its work as it goes, in the folder `state`, and resumes from there."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..disk import read_json, write_json
+from ..sampling.networks import shared_networks
+from ..screening.checkpoint import Checkpoint
+from ..screening.policy import Policy, Reading
+from .assessment import Assessment, audit_study, conclude, warnings_for
+from .config import Config
+from .develop import Developed, develop, read_all
+from .study import Study
+
+
+def fit(study: Study, config: Config, folds: np.ndarray, out: Path, state: Path) -> Checkpoint:
+    """Train on all folds but the first."""
+    if (out / "best.ckpt").exists():
+        return Checkpoint.load(out / "best.ckpt")
+    rows, last = np.flatnonzero(folds != 0), state / "work" / "last.ckpt"
+    model = develop(study, config, rows, last)
+    training_side = replace(study, entries=[study.entries[row] for row in rows])
+    return _save(study, config, model, rows, audit_study(training_side), out, last)
+
+
+def cross_validate(
+    study: Study, config: Config, folds: np.ndarray, out: Path, state: Path
+) -> tuple[Assessment, Checkpoint]:
+    """Test each fold with a model and policy made without it, then make both again from all patients."""
+    results, records = {}, []
+    for fold in range(config.folds):
+        record = run_fold(study, config, folds, fold, state / "work")
+        policy = Policy.from_plain(record["policy"])
+        for row, values in zip(np.flatnonzero(folds == fold), record["readings"], strict=True):
+            results[row] = conclude(study, policy, int(row), Reading(*values))
+        records.append({"rule": record["policy"]["rule"], "curve": record["curve"]})
+    rows = np.arange(len(folds))
+    assessment = Assessment(study, [results[row] for row in rows], folds)
+    for figures, record in zip(assessment.metrics["folds"], records, strict=True):
+        figures |= record
+    if (out / "best.ckpt").exists():
+        return assessment, Checkpoint.load(out / "best.ckpt")
+    print("Training on all patients", file=sys.stderr)
+    last = state / "work" / "last.ckpt"
+    model = develop(study, config, rows, last)
+    rule = replace(model.policy.rule, above_chance=model.policy.rule.above_chance and assessment.above_chance)
+    model = model._replace(policy=replace(model.policy, rule=rule))
+    return assessment, _save(study, config, model, rows, assessment.metrics["audit"], out, last)
+
+
+def run_fold(study: Study, config: Config, folds: np.ndarray, fold: int, work: Path) -> dict[str, Any]:
+    path, last = work / f"fold-{fold + 1}.json", work / f"fold-{fold + 1}.ckpt"
+    if (record := read_json(path)) is None:
+        print(f"Training fold {fold + 1} of {config.folds}", file=sys.stderr)
+        model = develop(study, config, np.flatnonzero(folds != fold), last)
+        readings = read_all(model.classifier, study, np.flatnonzero(folds == fold))
+        write_json(path, record := {"policy": model.policy.plain(), "readings": readings, "curve": model.curve})
+    last.unlink(missing_ok=True)
+    return record
+
+
+def write_split(study: Study, folds: np.ndarray, out: Path) -> None:
+    scans = [
+        {
+            "scan": entry.case.source.name,
+            "patient": entry.case.patient,
+            "label": entry.case.label,
+            "fold": int(fold) + 1,
+        }
+        for entry, fold in zip(study.entries, folds, strict=True)
+    ]
+    write_json(
+        out / "split.json", {"version": 1, "patients": {s["patient"]: s["fold"] for s in scans}, "scans": scans}, 1
+    )
+
+
+def _save(
+    study: Study, config: Config, model: Developed, rows: np.ndarray, findings: dict[str, Any], out: Path, last: Path
+) -> Checkpoint:
+    trained = {study.digests[row] for row in rows}
+    checkpoint = Checkpoint(
+        study.recipe,
+        model.classifier,
+        shared_networks(study.recipe, config.weights).states(),
+        model.policy,
+        cohorts=sorted({entry.store.name for entry in study.entries}),
+        trained=sorted(trained),
+        held_out={d: e.case.label for d, e in zip(study.digests, study.entries, strict=True) if d not in trained},
+        warnings=warnings_for(model.policy.rule, findings),
+    )
+    if model.curve:
+        write_json(out / "curve.json", model.curve, 1)
+    checkpoint.save(out / "best.ckpt")
+    last.unlink(missing_ok=True)
+    return checkpoint

@@ -1,0 +1,45 @@
+"""The settings of a comparison. The docstring is the command's help."""
+
+from dataclasses import dataclass, field, replace
+
+from ..errors import ErfError
+from ..sampling.recipe import SCORES
+from .config import Config
+
+
+@dataclass
+class Grid(Config):
+    """The grid. Any other option applies to every task.
+
+    Args:
+        tasks: Configs that each name a cohort. Leave it out to compare on --dataset or --source.
+        samplers: The samplers. The first is the one that the others are set against.
+        budgets: The numbers of slices.
+        scores: Uncertainties to compare: entropy, discrepancy, huq, ensemble, mc-dropout, slices, distance.
+        full_size: A smaller --size for Full CT alone.
+        full_epochs: Fewer epochs for Full CT alone.
+    """
+
+    tasks: list[str] = field(default_factory=list)
+    samplers: list[str] = field(default_factory=list)
+    budgets: list[int] = field(default_factory=list)
+    scores: list[str] = field(default_factory=list)
+    full_size: int | None = None
+    full_epochs: int | None = None
+
+    def cells(self) -> dict[tuple[str, int], Config]:
+        """By sampler and budget. Full CT has no budget, so it runs once."""
+        if unknown := set(self.scores) - {*SCORES, "ensemble", "mc-dropout"}:
+            raise ErfError(f"--scores has no {min(unknown)}. See `erf compare --help`.")
+        recipe = self.make_recipe()
+        cells: dict[tuple[str, int], Config] = {}
+        for budget in self.budgets or [recipe.slices]:
+            for sampler in self.samplers or [recipe.sampler]:
+                if sampler != "full":
+                    cells[sampler, budget] = replace(self, sampler=sampler, slices=budget).resolved()
+        if "full" in (self.samplers or [recipe.sampler]):
+            trainer = self.trainer | ({"max_epochs": self.full_epochs} if self.full_epochs else {})
+            cells["full", 0] = replace(
+                self, sampler="full", size=self.full_size or self.size, trainer=trainer
+            ).resolved()
+        return cells
