@@ -1,5 +1,6 @@
 """The Full CT baseline's backbone: pytorchvideo's 3-D ResNet-50 on every slice."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
@@ -15,7 +16,8 @@ class FullCT(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        resnet = import_extra("pytorchvideo.models.resnet", "paper").create_resnet(input_channel=1, head=None)
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):  # it still uses torch.jit
+            resnet = import_extra("pytorchvideo.models.resnet", "paper").create_resnet(input_channel=1, head=None)
         stem, *stages = resnet.blocks
         self.blocks = nn.ModuleList([stem, *(block for stage in stages for block in stage.res_blocks)])
 

@@ -1,13 +1,17 @@
 """One DICOM file's header, as plain values: a Frame for each image in it."""
 
+import os
 import warnings
+import zlib
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from io import BytesIO
+from typing import IO, Any
 
-from pydicom import Dataset, dcmread, uid
+from pydicom import Dataset, uid
 from pydicom.datadict import DicomDictionary, keyword_dict
 from pydicom.dataelem import RawDataElement
+from pydicom.filereader import data_element_generator
 from pydicom.multival import MultiValue
 from pydicom.values import convert_value
 
@@ -19,8 +23,9 @@ SeriesNumber SeriesDescription BodyPartExamined Manufacturer ManufacturerModelNa
 AcquisitionNumber TemporalPositionIndex StackID InstanceNumber ImagePositionPatient ImageOrientationPatient
 PixelSpacing SliceThickness RescaleSlope RescaleIntercept RescaleType Rows Columns NumberOfFrames
 SamplesPerPixel PhotometricInterpretation BitsAllocated BitsStored HighBit PixelRepresentation
-PixelPaddingValue PixelPaddingRangeLimit SharedFunctionalGroupsSequence PerFrameFunctionalGroupsSequence"""
+PixelPaddingValue PixelPaddingRangeLimit TransferSyntaxUID MediaStorageSOPClassUID"""
 NAMES = {keyword_dict[keyword]: keyword for keyword in KEYWORDS.split()}
+SHARED, PER_FRAME = 0x52009229, 0x52009230  # Enhanced CT's functional groups
 GROUPS = (
     "PlanePositionSequence",
     "PlaneOrientationSequence",
@@ -30,11 +35,6 @@ GROUPS = (
     "CTReconstructionSequence",
 )
 PIXEL_DATA_TAGS = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")  # little and big endian
-BARE_SYNTAXES: dict[Any, str] = {
-    (True, True): uid.ImplicitVRLittleEndian,
-    (False, True): uid.ExplicitVRLittleEndian,
-    (False, False): uid.ExplicitVRBigEndian,
-}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -54,45 +54,57 @@ def is_dicom(start: bytes) -> bool:
     return start[128:132] == b"DICM" or (bare and b"1.2.840.10008." in start)
 
 
-def read_frames(file: File) -> list[Frame]:
+def read_frames(file: File, stream: IO[bytes]) -> list[Frame]:
     """The file's images: none for a report, a directory or a structure set."""
-    with file.open() as stream, warnings.catch_warnings(action="ignore"):
-        data = dcmread(stream, force=True, stop_before_pixels=True)
-        syntax = str(data.file_meta.get("TransferSyntaxUID") or BARE_SYNTAXES[data.original_encoding])
-        offset = stream.tell()
-        tags = _values(data)
-        kind = uid.UID(tags.get("SOPClassUID") or data.file_meta.MediaStorageSOPClassUID)
+    stream.seek(128)
+    stream.seek(132 if stream.read(4) == b"DICM" else 0)
+    meta = _values(_elements(stream, little_endian=True, before=0x00030000))
+    syntax = meta.get("TransferSyntaxUID", uid.ImplicitVRLittleEndian)
+    if syntax == uid.DeflatedExplicitVRLittleEndian:
+        stream = BytesIO(zlib.decompress(stream.read(), -zlib.MAX_WBITS))
+    with warnings.catch_warnings(action="ignore"):
+        elements = _elements(stream, syntax != uid.ExplicitVRBigEndian, before=0x7FE00010)
+        tags, offset = _values(elements), stream.tell()
+        kind = tags.get("SOPClassUID") or meta["MediaStorageSOPClassUID"]
         # A file that was cut within this very element holds the start of CT's class.
-        if "Rows" not in tags and "Image" not in kind.name and not uid.EnhancedCTImageStorage.startswith(kind):
+        if "Rows" not in tags and "Image" not in uid.UID(kind).name and not uid.EnhancedCTImageStorage.startswith(kind):
             return []
-        if syntax != uid.DeflatedExplicitVRLittleEndian and stream.read(4) not in PIXEL_DATA_TAGS:
+        if stream.read(4) not in PIXEL_DATA_TAGS:
             raise EOFError("the file ends before its pixels")
         count = int(tags.get("NumberOfFrames", 1))
         check_size((count, int(tags["Rows"]), int(tags["Columns"])))
-        for shared in data.get("SharedFunctionalGroupsSequence") or []:
-            tags |= _group_values(shared)
-        each = [_group_values(item) for item in data.get("PerFrameFunctionalGroupsSequence") or []]
-        if each and len(each) != count:
-            raise ValueError("frames and functional groups differ in number")
-        if not each and count > 1:  # a plain multi-frame image places only its first frame
-            tags.pop("ImagePositionPatient", None)
-        return [Frame(file, index, tags | own, syntax, offset) for index, own in enumerate(each or [{}])]
+        each = []
+        if SHARED in elements or PER_FRAME in elements:
+            data = Dataset({element.tag: element for element in elements.values()})
+            for shared in data.get("SharedFunctionalGroupsSequence") or []:
+                tags |= _group_values(shared)
+            each = [_group_values(item) for item in data.get("PerFrameFunctionalGroupsSequence") or []]
+    if each and len(each) != count:
+        raise ValueError("frames and functional groups differ in number")
+    if not each and count > 1:  # a plain multi-frame image places only its first frame
+        tags.pop("ImagePositionPatient", None)
+    return [Frame(file, index, tags | own, syntax, offset) for index, own in enumerate(each or [{}])]
+
+
+def _elements(stream: Any, little_endian: bool, before: int) -> dict[int, Any]:
+    """pydicom's raw elements up to a tag. Building a Dataset of them would double the time."""
+    start = stream.read(6)
+    stream.seek(-len(start), os.SEEK_CUR)
+    implicit = not (start[4:].isalpha() and start[4:].isupper())  # files do not always keep to their syntax
+    found = data_element_generator(stream, implicit, little_endian, lambda tag, *_: int(tag) >= before)
+    return {int(element.tag): element for element in found}
 
 
 def _group_values(item: Dataset) -> dict[str, Any]:
-    return {k: v for name in GROUPS for group in item.get(name) or [] for k, v in _values(group).items()}
+    groups = (group for name in GROUPS for group in item.get(name) or [])
+    return _values({int(tag): raw for group in groups for tag, raw in group.items()})
 
 
-def _values(data: Dataset) -> dict[str, Any]:
+def _values(elements: dict[int, Any]) -> dict[str, Any]:
     """Most elements repeat from slice to slice, so each distinct one is converted once."""
-    values = {}
-    for tag, raw in data.items():
-        name = NAMES.get(int(tag))
-        if name and isinstance(raw, RawDataElement) and raw.value and not name.endswith("Sequence"):
-            value = _convert(int(tag), raw.value, raw.is_little_endian)
-            if value != "":
-                values[name] = value
-    return values
+    raws = ((tag, elements[tag]) for tag in elements.keys() & NAMES.keys())
+    values = ((NAMES[tag], _convert(tag, raw.value, raw.is_little_endian)) for tag, raw in raws if raw.value)
+    return {name: value for name, value in values if value != ""}
 
 
 @lru_cache(maxsize=4096)

@@ -51,8 +51,11 @@ def read_source(source: Source) -> Scan:
 
 def _stack(source: Source) -> Stack:
     assert source.series
-    stacks = find_stacks([frame for file in source.files for frame in read_frames(file)])
-    stacks = [stack for stack in stacks if len(stack.frames) == source.slices]
+    frames = []
+    for file in source.files:
+        with decoding(file.name), file.open() as stream:
+            frames += read_frames(file, stream)
+    stacks = [stack for stack in find_stacks(frames) if len(stack.frames) == source.slices]
     if not stacks:
         raise ScanError("its folders hold slices of differing size or direction. Export the series again.")
     stack = stacks[source.series.rank]

@@ -31,11 +31,10 @@ def survey(listing: tuple[Folder, Stamps], keep: bool = False) -> list[Source]:
             images[name] = size
             continue
         try:
-            with decoding(name):
-                with folder.open(name) as stream:
-                    start = stream.read(START_BYTES)
+            with decoding(name), folder.open(name) as stream:
+                start = stream.read(START_BYTES)
                 if is_dicom(start):
-                    frames += read_frames(File(folder, name))
+                    frames += read_frames(File(folder, name), stream)
                 elif volume_format(name, start):
                     found.append(source("volume", [name, *({detached_data(start) or ""} & stamps.keys())]))
                 elif is_image(name, start):

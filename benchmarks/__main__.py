@@ -1,0 +1,35 @@
+"""`make bench`: every ratio from one run. Start nothing else meanwhile."""
+
+import argparse
+import platform
+import tempfile
+from pathlib import Path
+
+from erf_lightning.workers import cores
+
+from . import baselines, commands, formats, lesions, one_scan, scale
+from .bench import Bench
+
+SECTIONS = {
+    "scan": one_scan.run,
+    "formats": formats.run,
+    "commands": commands.run,
+    "lesions": lesions.run,
+    "baselines": baselines.run,
+    "scale": scale.run,
+}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scans", type=Path, help="real scans; the first DICOM series is the one timed in detail")
+    parser.add_argument("--lesions", type=Path, help="a CSV file with the columns path, kind and lesion_slices")
+    parser.add_argument("--monai", help="a Python that has monai and itk")
+    parser.add_argument(
+        "--only", nargs="+", choices=SECTIONS, default=list(SECTIONS)[:-1], help="default: all but scale"
+    )
+    args = parser.parse_args()
+    print(f"{cores()} threads, {platform.machine()}, Python {platform.python_version()}")
+    with tempfile.TemporaryDirectory() as folder:
+        bench = Bench(Path(folder), args.scans, args.lesions, args.monai)
+        for name in args.only:
+            SECTIONS[name](bench)

@@ -1,0 +1,60 @@
+"""Print the seconds that a usual MONAI classifier takes from files to probabilities. Needs monai and itk.
+
+Usage: python monai_rival.py SCAN THREADS
+"""
+
+import os
+import sys
+from pathlib import Path
+from statistics import median
+from time import perf_counter
+
+os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = sys.argv[2]
+
+import torch
+from monai import transforms
+from monai.networks.nets import DenseNet121
+
+torch.set_num_threads(int(sys.argv[2]))
+scan = Path(sys.argv[1])
+pictures = sorted(scan.glob("*.png"))
+if pictures:  # MONAI stacks a list of images along the first axis, and they have no orientation
+    steps = [
+        transforms.LoadImage(reader="PILReader"),
+        lambda stack: stack[None],
+        transforms.ScaleIntensityRange(0, 255, 0, 1),
+    ]
+else:
+    reader = "ITKReader" if scan.is_dir() else "NibabelReader"
+    steps = [
+        transforms.LoadImage(reader=reader, ensure_channel_first=True),
+        transforms.Orientation("RAS", labels=None),
+        transforms.ScaleIntensityRange(-1000, 400, 0, 1, clip=True),
+    ]
+network = DenseNet121(spatial_dims=3, in_channels=1, out_channels=2).eval().to(memory_format=torch.channels_last_3d)
+
+
+def timed(work, *arguments):
+    times = []
+    for _ in range(4):
+        start = perf_counter()
+        result = work(*arguments)
+        times.append(perf_counter() - start)
+    return median(times[1:]), result
+
+
+def prepare():
+    volume = pictures or scan
+    for step in [*steps, transforms.Resize((96, 96, 96))]:
+        volume = step(volume)
+    return volume.as_tensor()[None]
+
+
+def classify(volume, half):
+    with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=half):
+        return network(volume).softmax(1)
+
+
+halves = {False, torch.cpu._is_avx512_bf16_supported()}  # emulated bfloat16 takes minutes
+preparing, volume = timed(prepare)
+print(preparing + min(timed(classify, volume, half)[0] for half in halves))

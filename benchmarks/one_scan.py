@@ -1,0 +1,62 @@
+"""One warm prediction, stage by stage and against its rivals."""
+
+import torch
+from pytorchvideo.models.resnet import create_resnet
+
+from erf_lightning import Screener, read_scan
+from erf_lightning.sampling.stages import Stages
+from erf_lightning.sampling.window import windowed
+from erf_lightning.scans.dicom_pixels import decode, encoded_frames
+from erf_lightning.scans.find import find_scans
+from erf_lightning.scans.lungs import lung_masks
+from erf_lightning.scans.profile import lung_profile
+from erf_lightning.scans.read import read_source
+from erf_lightning.screening.reading import take_reading
+from erf_lightning.workers import threaded
+
+from .bench import Bench, seconds, table
+
+
+def run(bench: Bench) -> None:
+    screener, path = Screener.load(bench.checkpoint), bench.scan
+    (source,), scan = find_scans([path], keep=True), read_scan(path)
+    stages = Stages.of(scan, screener.networks)
+    images, recipe = stages.sample.images, stages.recipe
+    masks = lung_masks(images)
+    parts = {
+        "Find the files and parse their headers": lambda: find_scans([path]),
+        "Decode and rescale": lambda: read_source(source),
+        "Lung profile": lambda: lung_profile(scan),
+        "Window the picks, and mask their lungs": lambda: lung_masks(
+            windowed(scan, stages.sample.indices, recipe.window, recipe.size)
+        ),
+        "Backbone": lambda: screener.networks.run("backbone", images, masks),
+        "Fusion and heads": lambda: take_reading(screener.classifier, stages.inputs),
+    }
+    times = {name: seconds(work) for name, work in parts.items()}
+    title = f"{path.name}, {' x '.join(map(str, scan.voxels.shape))}"
+    table(
+        f"Stages: {title}",
+        ["Stage", "Seconds", "Share"],
+        ([k, v, f"{v / sum(times.values()):.0%}"] for k, v in times.items()),
+    )
+
+    encoded = [(frame, encoded_frames(frame)[frame.index]) for frame in source.stack.frames]
+    network = create_resnet(input_channel=1, model_num_class=2, head_pool=torch.nn.AdaptiveAvgPool3d)
+    network.eval().to(memory_format=torch.channels_last_3d)
+
+    def full_ct(half: bool) -> None:
+        volume = torch.from_numpy(Stages.of(read_scan(path), screener.networks).images)[None, None] / 255
+        with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=half):
+            network(volume.contiguous(memory_format=torch.channels_last_3d))
+
+    halves = {False, torch.cpu._is_avx512_bf16_supported()}  # emulated bfloat16 takes minutes
+    own = seconds(lambda: screener.predict(path), 15)
+    rivals = {
+        f"Screener.predict, {recipe.slices} x {recipe.size} x {recipe.size}": own,
+        "Decoding alone, from memory": seconds(lambda: threaded(lambda job: decode(*job).shape, encoded), 15),
+        "read_scan": seconds(lambda: read_scan(path), 15),
+        "MONAI DenseNet-121, 96 x 96 x 96": bench.monai(path),
+        f"3-D ResNet-50, {len(stages)} x 224 x 224": min(seconds(lambda h=half: full_ct(h), 1) for half in halves),
+    }
+    table(f"Rivals: {title}", ["Pipeline", "Seconds", "Over ERF's"], ([k, v, v / own] for k, v in rivals.items() if v))

@@ -1,0 +1,117 @@
+import errno
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import zarr
+
+from erf_lightning import ErfError
+from erf_lightning.cli.main import erf_cache
+from erf_lightning.cohorts.phantom import make_phantom
+from erf_lightning.disk import write_json
+from erf_lightning.sampling.networks import Networks
+from erf_lightning.store import build as builder
+from erf_lightning.store.data import load_data
+from erf_lightning.store.options import DataOptions
+from tests.support import SMALL_NETWORK, run, save_dicom
+
+
+@pytest.fixture(autouse=True)
+def _scans(_in_scratch_folder):
+    for number in range(4):
+        save_dicom(make_phantom(number, size=48, slices=16).scan, f"in/{'ab'[number % 2]}/{number}", str(number))
+
+
+def load(**values):
+    options = DataOptions(**{"source": "in", "workers": 0, "size": 32, "slices": 4} | values)
+    return load_data(options, options.make_recipe(), options.weights)
+
+
+def forbid(monkeypatch, target):
+    monkeypatch.setattr(target, lambda *args, **kwargs: pytest.fail(f"{target} was called"))
+
+
+def test_changing_the_budget_repeats_no_reading_and_no_embedding(monkeypatch):
+    load(sampler="css", encoder=SMALL_NETWORK)
+    forbid(monkeypatch, "erf_lightning.store.build.read_source")
+    forbid(monkeypatch, "erf_lightning.scans.find.survey")
+    roles, original = [], Networks.run
+    monkeypatch.setattr(
+        Networks, "run", lambda self, role, *arrays: roles.append(role) or original(self, role, *arrays)
+    )
+    assert len(load(sampler="css", encoder=SMALL_NETWORK, slices=6).entries[0].inputs()[1]["indices"]) == 6
+    assert roles == ["backbone"] * 4
+
+
+def test_a_changed_file_or_setting_is_never_served_stale():
+    before = load().entries[0].inputs()[0]
+    assert not np.array_equal(load(window=(40, 400)).entries[0].inputs()[0], before)
+    save_dicom(make_phantom(99, size=48, slices=16).scan, "in/a/0", "0")
+    assert not np.array_equal(load().entries[0].inputs()[0], before)
+
+
+def test_a_bad_scan_is_named_and_stops_no_other():
+    Path("in/b/1/0003.dcm").write_bytes(b"")
+    ran = run(erf_cache, "build", "--source", "in", "--workers", 0, "--size", 32)
+    assert ran.status == 0
+    assert "in/b/1: 0003.dcm" in ran.err
+    assert "3 scans are in" in ran.out
+
+
+def test_the_store_serves_without_the_source_files_and_opens_in_zarr():
+    entry = load().entries[0]
+    shutil.rmtree("in")
+    assert len(load(slices=5).entries[0].inputs()[0]) == 5
+    (group,) = entry.store.path.glob("slices-*")
+    assert zarr.open_group(entry.store.path, mode="r")[f"{group.name}/{entry.record['key']}"].shape == (16, 32, 32)
+
+
+@pytest.mark.parametrize("stage", ["slices", "lungs", "sample", "features"])
+@pytest.mark.parametrize("harm", ["delete", "flip", "metadata"])
+def test_a_harmed_array_is_repaired_and_never_read_wrong(stage, harm):
+    entry = load().entries[0]
+    expected = entry.read(stage)[0]
+    (chunk,) = entry.store.path.glob(f"{stage}-*/{entry.record['key']}/c.*")
+    if harm == "delete":
+        chunk.unlink()
+    else:
+        file = chunk if harm == "flip" else chunk.with_name("zarr.json")
+        data = bytearray(file.read_bytes())
+        data[-9 if harm == "flip" else 0] ^= 1
+        file.write_bytes(data)
+        with pytest.raises(ErfError, match="damaged"):
+            entry.read(stage)
+    np.testing.assert_array_equal(load().entries[0].read(stage)[0], expected)
+
+
+def test_verify_finds_damage_and_prune_keeps_only_the_latest_build(monkeypatch):
+    load(size=48)
+    store = load().entries[0].store
+    assert "size=48" in run(erf_cache, "info").out
+    assert run(erf_cache, "prune").status == 0
+    assert "size=48" not in run(erf_cache, "info").out
+    with monkeypatch.context() as patch:
+        forbid(patch, "erf_lightning.store.build.build_scan")
+        assert len(load().entries) == 4
+    next(store.path.glob("sample-*/*/c.*")).write_bytes(b"rubbish")
+    assert "removed 1 damaged" in run(erf_cache, "verify").out
+
+
+def test_a_full_disk_is_a_clear_error_that_loses_nothing(monkeypatch):
+    def full(*args, **kwargs):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    words = "build", "--source", "in", "--workers", 0, "--size", 32
+    with monkeypatch.context() as patch:
+        patch.setattr(builder.Store, "write_record", full)
+        ran = run(erf_cache, *words)
+    assert ran.status == 1
+    assert "Free some space" in ran.err
+    assert "4 scans are in" in run(erf_cache, *words).out
+
+
+def test_a_store_from_a_newer_version_is_refused():
+    write_json(load().entries[0].store.path / "zarr.json", {"attributes": {"erf_store": 2}})
+    with pytest.raises(ErfError, match="newer ERF"):
+        load()

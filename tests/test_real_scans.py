@@ -1,0 +1,97 @@
+"""These need ERF_REAL_DATA."""
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+
+from erf_lightning import Scan, ScanError, read_scan
+from erf_lightning.cli.main import erf, erf_cache
+from erf_lightning.cohorts.ccii import ccii
+from erf_lightning.evaluation.audit import probe
+from erf_lightning.evaluation.resampling import assign_folds
+from erf_lightning.scans.files import Folder
+from erf_lightning.scans.lungs import runs_base_first
+from erf_lightning.scans.source import Source
+from tests.scans.test_chest import filled, status
+from tests.support import rows_of, run
+
+
+def test_dicom_series_equals_simpleitk(real):
+    folder = str(real / "scans/covid-1")
+    image = sitk.DICOMOrient(sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(folder)), "LPI")
+    np.testing.assert_array_equal(read_scan(folder).voxels, sitk.GetArrayFromImage(image).clip(-1024))
+
+
+def test_every_transfer_syntax_decodes(real):
+    original = pydicom.dcmread(real / "transfer-syntaxes/original.dcm")
+    expected = (original.pixel_array.astype(int) - 1024).clip(-1024)
+    for file in (real / "transfer-syntaxes").iterdir():
+        if file.stem.endswith((".4.53", ".4.55")):
+            with pytest.raises(ScanError, match="retired"):
+                read_scan(file)
+        else:
+            lossy = file.stem.endswith((".4.50", ".4.51", ".4.81", ".4.91"))
+            assert np.abs(read_scan(file).voxels[0] - expected).mean() <= (20 if lossy else 0), file.name
+
+
+def test_every_real_scan_is_a_chest(real):
+    rows = run(erf, "check", real / "scans", "--json", "--workers", 0).objects
+    assert [row["status"] for row in rows] == ["ok"] * len(list((real / "scans").iterdir()))
+
+
+def test_parts_of_a_real_chest_are_not_ok_and_sick_ones_are(real):
+    scan = read_scan(real / "scans/covid-1")
+    scan = Scan(scan.voxels[:, ::2, ::2], (2, 1.496, 1.496))
+    assert status(scan, scan.voxels[:20]) != "ok"
+    assert status(scan, scan.voxels[:74]) == "incomplete"
+    assert status(scan, scan.voxels[:, :, 70:100]) == "unsuitable"
+    for hu, where in [(-150, np.s_[:]), (20, np.s_[:, :, :128]), (10, np.s_[:, 120:])]:
+        assert status(scan, filled(scan.voxels, hu, where)) == "ok"
+    belly = read_scan(real / "scans/nodule-1.nii.gz")
+    assert status(belly, belly.voxels[95:]) == "unsuitable"
+
+
+def test_anatomy_tells_which_way_real_stacks_run(real):
+    for path in (real / "scans").iterdir():
+        voxels = read_scan(path).voxels
+        assert (runs_base_first(Scan(voxels)), runs_base_first(Scan(voxels[::-1]))) == (False, True), path.name
+
+
+def test_ccii_index_gives_the_papers_counts_and_its_slice_count_shortcut(real):
+    sources = [
+        Source(
+            "",
+            "images",
+            ((Folder(r["zip_file"], f"{r['label']}/{r['patient_id']}/{r['scan_id']}/"), ""),),
+            "",
+            int(r["n_slice"]),
+        )
+        for r in rows_of(real / "ccii/unzip_filenames.csv")
+    ]
+    cases = ccii(sources, real).without_short(65).cases
+    names = np.array([case.label for case in cases])
+    assert [(names == name).sum() for name in ("NCP", "CP", "Normal")] == [784, 741, 855]
+    task = [case for case in cases if case.label != "CP"]
+    labels, patients = (
+        np.array([c.label == "NCP" for c in task], int),
+        np.unique([c.patient for c in task], return_inverse=True)[1],
+    )
+    assert len(set(zip(patients, assign_folds(labels, patients, 5, 0), strict=True))) == len(set(patients))
+    assert probe([[case.source.slices] for case in task], labels, patients)["shortcut"]
+
+
+def test_lung_pet_ct_dx_builds_one_series_from_its_study(real):
+    words = [
+        "build",
+        "--dataset",
+        "lung-pet-ct-dx",
+        "--source",
+        real / "lung-pet-ct-dx",
+        "--recipe",
+        "fast",
+        "--workers",
+        0,
+    ]
+    assert "--min_slices" in run(erf_cache, *words).err
+    assert "adenocarcinoma 1 scans of 1 patients" in run(erf_cache, *words, "--min_slices", 20).out

@@ -1,0 +1,46 @@
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from erf_lightning import ErfError, Screener
+from erf_lightning.cli.main import erf
+from tests.support import ROOT, TINY, rows_of, run
+
+
+def test_comparison_calls_a_tie_a_tie_and_repeats_no_finished_cell(options, monkeypatch):
+    Path("same.py").write_text("from erf_lightning.sampling.lesion import lesion\n")
+    words = ["compare", *options, "--folds", 2, "--scores", "[entropy, huq, ensemble, mc-dropout]", "--out", "out"]
+    assert run(erf, *words, "--samplers", "[lesion]").status == 0
+    ran = run(erf, *words, "--samplers", "[lesion, 'same:lesion', sss]")
+    assert ran.err.count("done before") == 1
+    rows = rows_of("out/results.csv")
+    assert [row["verdict"] for row in rows] == ["", "tie", "worse"]
+    assert (rows[1]["low"], rows[1]["high"]) == ("0", "0")
+    assert all(float(row["extra_ms"]) > 0 for row in rows_of("out/uncertainty.csv"))
+    assert Path("out/accuracy_time.png").read_bytes().startswith(b"\x89PNG")
+    monkeypatch.setattr("erf_lightning.training.compare.run_cell", lambda *args: pytest.fail("a cell ran again"))
+    assert run(erf, *words, "--samplers", "[lesion, 'same:lesion', sss]").out == ran.out
+
+
+def test_the_docs_own_sampler_works_and_a_checkpoint_alone_never_imports_it(options, cohort):
+    (code,) = re.findall(r"```python\n(# my_samplers.py.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
+    assert len(code.splitlines()) <= 15
+    Path("my_samplers.py").write_text(code)
+    scan, name = cohort / "scans/phantom-0000a", "my_samplers:busiest"
+    picks = run(erf, "pick", scan, "--sampler", name, "--json").objects[0]["picks"]
+    assert run(erf, "fit", *options, "--trainer.max_epochs", 1, "--sampler", name).status == 0
+    del sys.modules["my_samplers"]
+    with pytest.raises(ErfError, match=f"--sampler {name}"):
+        Screener.load("best.ckpt")
+    assert "my_samplers" not in sys.modules
+    assert Screener.load("best.ckpt", sampler=name).predict(scan).key_slices == picks
+
+
+@pytest.mark.parametrize("sampler", ["full", "pi"])
+def test_samplers_without_key_slices_train_and_predict(sampler):
+    words = ["--dataset", "demo", "--patients", 6, "--folds", 3, *TINY, "--trainer.limit_train_batches", 1]
+    assert run(erf, "fit", *words, "--sampler", sampler).status == 0
+    assert run(erf, "predict", "--ckpt", "best.ckpt", "data/demo-6/scans/phantom-0000a", "--workers", 0).status == 0
+    assert 0 <= float(rows_of("worklist/predictions.csv")[0]["p_disease"]) <= 1
