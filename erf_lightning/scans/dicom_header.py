@@ -10,10 +10,7 @@ from typing import IO, Any
 
 from pydicom import Dataset, uid
 from pydicom.datadict import DicomDictionary, keyword_dict
-from pydicom.dataelem import RawDataElement
 from pydicom.filereader import data_element_generator
-from pydicom.multival import MultiValue
-from pydicom.values import convert_value
 
 from .files import File
 from .scan import check_size
@@ -67,7 +64,8 @@ def read_frames(file: File, stream: IO[bytes]) -> list[Frame]:
         tags, offset = _values(elements), stream.tell()
         kind = tags.get("SOPClassUID") or meta["MediaStorageSOPClassUID"]
         # A file that was cut within this very element holds the start of CT's class.
-        if "Rows" not in tags and "Image" not in uid.UID(kind).name and not uid.EnhancedCTImageStorage.startswith(kind):
+        image = "Rows" in tags or "Image" in uid.UID(kind).name or uid.EnhancedCTImageStorage.startswith(kind)
+        if not image:
             return []
         if stream.read(4) not in PIXEL_DATA_TAGS:
             raise EOFError("the file ends before its pixels")
@@ -114,8 +112,6 @@ def _convert(tag: int, value: bytes, little_endian: bool) -> Any:
         text = value.strip(b" \0").replace(b",", b".")
         numbers = tuple(map(float, text.split(b"\\"))) if text else ("",)
         return numbers if len(numbers) > 1 else numbers[0]
-    raw = RawDataElement(tag, kind, len(value), value, 0, False, little_endian)  # type: ignore[arg-type]
-    converted: Any = convert_value(kind, raw)
     if kind in ("US", "UL"):
-        return int(converted)
-    return "\\".join(part.strip() for part in (converted if isinstance(converted, MultiValue) else [converted]))
+        return int.from_bytes(value[: 2 if kind == "US" else 4], "little" if little_endian else "big")
+    return value.strip(b" \0").decode(errors="backslashreplace")

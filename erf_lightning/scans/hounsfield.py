@@ -14,11 +14,11 @@ MOST_BONE = 0.15  # above 700 HU; more is soft tissue that still carries an offs
 
 def rescale(stored: np.ndarray, slope: float, intercept: float, out: np.ndarray) -> None:
     """Write rounded `stored * slope + intercept` into the int16 array `out`, with padding as air."""
-    if slope == 1 and intercept == int(intercept) and abs(intercept) <= 32768 and stored.dtype.kind in "iu":
+    if slope == 1 and intercept == int(intercept) and abs(intercept) <= 32768 and stored.dtype.str[1:] in ("i2", "u2"):
         limits = np.iinfo(stored.dtype)
         # Clipped first, the sum fits int16, so wrapping arithmetic gives it without a wider copy.
         low, high = (min(max(int(hu - intercept), limits.min), limits.max) for hu in (AIR_HU, 32767))
-        words = out.view(f"{stored.dtype.kind}2")  # the same type as most files', which spares a cast
+        words = out.view(f"{stored.dtype.kind}2")  # which spares a cast
         np.clip(stored, stored.dtype.type(low), stored.dtype.type(high), out=words, casting="unsafe")
         if intercept:
             out += np.int64(intercept).astype(np.int16)

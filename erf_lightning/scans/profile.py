@@ -15,7 +15,7 @@ ASSUMED_LENGTH_MM = 320  # an image stack records no slice spacing
 LUNG_END_SHARE = 0.05  # of the largest section; the lungs end where less is left
 HEALTHY_AT_MOST_HU = -750
 HAZE_HU = (120, 400)  # above the scan's own lung: where an opacity starts to count, and counts in full
-HILUM_MM = (35, 65)  # from the middle of the chest: vessels this near are as wide as lesions
+HILUM_MM = (45, 85)  # from the middle of the chest: the hilum, and the lobar vessels that are as wide as lesions
 NODULE_REACH_MM = 14  # a nodule has lung this far above and below it, and a vessel has not
 BONE_HU = 200
 

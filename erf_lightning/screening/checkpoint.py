@@ -36,6 +36,8 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
+        if not path.is_file():
+            raise ErfError(f"{path} is not a file. Give the best.ckpt of `erf fit` or `erf cv`.")
         values = load_tensors(path)
         if not isinstance(values, dict) or "erf_checkpoint" not in values:
             raise ErfError(f"{path} is not an ERF checkpoint. Give the best.ckpt of `erf fit` or `erf cv`.")
