@@ -36,7 +36,7 @@ network = DenseNet121(spatial_dims=3, in_channels=1, out_channels=2).eval().to(m
 
 def timed(work, *arguments):
     times = []
-    for _ in range(4):
+    while len(times) < 2 or (len(times) < 6 and sum(times) < 12):
         start = perf_counter()
         result = work(*arguments)
         times.append(perf_counter() - start)
