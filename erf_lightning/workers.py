@@ -14,13 +14,14 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from .errors import ScanError
+from .errors import ErfError, ScanError
 
 Job = TypeVar("Job")
 Out = TypeVar("Out")
 
 MOST_PROCESSES = 8  # each holds its own torch; further cores become threads
 JOBS_PER_PROCESS = 8  # fewer do not repay a process's start-up
+MOST_CRASHES = 50
 CRASHED = "the process reading it died, in a decoder or for lack of memory. Export the scan again."
 
 
@@ -80,10 +81,8 @@ class Workers:
             results = _in_processes(function, deque(jobs), count)
         else:
             results = ((job, attempt(function, job)) for job in jobs)
-        quiet = True if len(jobs) < 2 else None  # None: only on a terminal
-        if not quiet and not sys.stderr.isatty():
-            print(f"{title}: {len(jobs)}", file=sys.stderr)
-        yield from tqdm(results, title, len(jobs), disable=quiet, unit="")
+        pause = 0.1 if sys.stderr.isatty() else 60  # seconds between updates; a log needs few
+        yield from tqdm(results, title, len(jobs), disable=len(jobs) < 2, mininterval=pause, maxinterval=60, unit="")
 
 
 def attempt(function: Callable[[Job], Out], job: Job) -> Out | ScanError:
@@ -96,6 +95,7 @@ def attempt(function: Callable[[Job], Out], job: Job) -> Out | ScanError:
 def _in_processes(
     function: Callable[[Job], Out], todo: deque[Job], count: int
 ) -> Iterator[tuple[Job, Out | ScanError]]:
+    crashes = 0
     while todo:
         suspects: list[Job] = []
         yield from _until_crash(function, todo, count, 2 * count, suspects)
@@ -105,6 +105,8 @@ def _in_processes(
             guilty: list[Job] = []
             yield from _until_crash(function, again, 1, 1, guilty)
             yield from ((job, ScanError(CRASHED)) for job in guilty)
+            if (crashes := crashes + len(guilty)) > MOST_CRASHES:
+                raise ErfError("the worker processes keep dying, most likely for lack of memory. Lower --workers.")
 
 
 def _until_crash(

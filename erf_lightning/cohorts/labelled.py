@@ -36,6 +36,10 @@ def join_table(sources: list[Source], rows: list[Row], roots: list[Path]) -> Coh
     places = defaultdict(set)
     for key, place in filter(None, matches):
         places[key].add(place)
+    # A row that leaves its patient blank joins the patient of another scan with the same DICOM id.
+    patients = _spellings(row.patient for row in rows)
+    joined = [(_dicom_patient(s), by_id[match[0]][1]) for s, match in zip(sources, matches, strict=True) if match]
+    stated = {dicom: row.patient for dicom, row in joined if dicom and row.patient}
     cases = []
     for source, match in zip(sources, matches, strict=True):
         if match is None:
@@ -47,7 +51,9 @@ def join_table(sources: list[Source], rows: list[Row], roots: list[Path]) -> Coh
         if problem:
             excluded.append(Exclusion(source.name, f"{name}: {problem}"))
         else:
-            patient = fold(row.patient) or _dicom_patient(source) or match[0]
+            dicom = _dicom_patient(source)
+            patient = row.patient or stated.get(dicom) or dicom or row.scan
+            patient = patients.get(fold(patient), patient)
             cases.append(Case(source, patient, spellings[fold(row.label)], row.columns))
     unpadded = {key.lstrip("0") for s, m in zip(sources, matches, strict=True) if not m for key, _ in _names(s, roots)}
     for key in [key for key in by_id if key not in places]:
@@ -77,7 +83,7 @@ def _spellings(labels: Iterable[str]) -> dict[str, str]:
 
 
 def _dicom_patient(source: Source) -> str:
-    return fold(source.series.patient) if source.series else ""
+    return source.series.patient if source.series else ""
 
 
 def _key(text: str) -> str:

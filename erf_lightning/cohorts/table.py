@@ -21,7 +21,7 @@ HEADERS = {
     "patient": ("patient", "patientid", "subject", "subjectid"),
 }
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-NO_LABEL = {"", "n/a", "#n/a", "na", "nan", "null", "?", "-"}
+BLANK = {"", "n/a", "#n/a", "na", "nan", "null", "?"}
 HEADER_WITHIN = 50  # rows
 MOST_BYTES = 100_000_000
 
@@ -139,5 +139,5 @@ def _rows(path: Path, grid: list[list[str]], top: int, roles: dict[str, list[int
         if "\n" in scan + label + patient:
             raise ErfError(f"{path}, row {number}, has a line break in an id or label. Look for an unclosed quote.")
         rest = {name: cells[place] for place, name in enumerate(header) if name}
-        label, patient = ("" if fold(value) in NO_LABEL else value for value in (label, patient))
+        label, patient = ("" if fold(value) in BLANK else value for value in (label, patient.strip("-")))
         yield Row(number, scan, label, patient, rest)

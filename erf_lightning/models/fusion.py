@@ -16,17 +16,21 @@ class Standardise(nn.Module):
 
     mean: Tensor
     std: Tensor
+    limit: Tensor
 
     def __init__(self, width: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(width))
         self.register_buffer("std", torch.ones(width))
+        self.register_buffer("limit", torch.tensor(torch.inf))
 
-    def fit(self, rows: Tensor) -> None:
-        self.mean, self.std = rows.mean(0), rows.std(0, correction=0) + 1e-6
+    def fit(self, rows: Tensor, spread: float = 1) -> None:
+        """Each feature then has the standard deviation `spread`."""
+        self.mean, self.std = rows.mean(0), (rows.std(0, correction=0) + 1e-6) / spread
+        self.limit.fill_(OUTLIER * spread)
 
     def forward(self, rows: Tensor) -> Tensor:
-        return ((rows - self.mean) / self.std).clamp(-OUTLIER, OUTLIER)
+        return ((rows - self.mean) / self.std).clamp(-self.limit, self.limit)
 
 
 class PoolFusion(nn.Module):
@@ -38,12 +42,13 @@ class PoolFusion(nn.Module):
         self.standardise = Standardise(self.width)
 
     def adapt(self, scans: list[Tensor]) -> None:
-        self.standardise.fit(torch.stack([torch.cat([scan.mean(0), scan.amax(0)]) for scan in scans]))
+        pooled = torch.stack([torch.cat([scan.mean(0), scan.amax(0)]) for scan in scans])
+        self.standardise.fit(pooled, self.width**-0.5)  # to about unit length, so one penalty suits any width
 
     def forward(self, features: Tensor, depths: Tensor, mask: Tensor) -> Tensor:
         mean = (features * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
         peak = features.masked_fill(~mask[..., None], -torch.inf).amax(1)
-        return self.standardise(torch.cat([mean, peak], dim=1)) / self.width**0.5
+        return self.standardise(torch.cat([mean, peak], dim=1))
 
 
 class TransformerFusion(nn.Module):

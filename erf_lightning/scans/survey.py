@@ -13,6 +13,7 @@ from .source import Series, Source, fingerprint
 from .volumes import detached_data, volume_format
 
 AXIAL_COSINE = 0.7
+UNREAD = (".7z", ".rar", ".tar", ".tgz", ".tar.gz", ".dcm.gz", ".iso", ".hdr", ".mgz", ".mnc", ".npy", ".npz")
 START_BYTES = 2048
 
 
@@ -41,6 +42,9 @@ def survey(listing: tuple[Folder, Stamps], keep: bool = False) -> list[Source]:
                     images[name] = size
                 elif name.casefold().endswith(".zip"):
                     found.append(source("", [name], problem="it is a zip inside a zip. Unpack the outer one."))
+                elif name.casefold().endswith(UNREAD):
+                    problem = "ERF does not read this format. Unpack it, or convert it to DICOM or NIfTI."
+                    found.append(source("", [name], problem=problem))
                 else:
                     unknown.append(name)
         except ScanError as error:

@@ -1,5 +1,7 @@
 """From the patients of a training side to a model and its policy, with no look at any other patient."""
 
+from dataclasses import replace
+from math import ceil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -58,4 +60,6 @@ def develop(study: Study, config: Config, rows: np.ndarray, last: Path) -> Devel
         study.partial,
         config.max_miss,
     )
-    return Developed(classifier, policy, curve)
+    # Only a share of the cohort calibrates, so the user must add more patients than the rule itself lacks.
+    lacking = ceil(policy.rule.lacking * len(study.entries) / len(known))
+    return Developed(classifier, replace(policy, rule=replace(policy.rule, lacking=lacking)), curve)

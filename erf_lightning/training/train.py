@@ -66,7 +66,10 @@ def train(
     data = ScanDataModule(study, rows, validation, options.batch_size, workers, config.seed, fused)
     module = ErfModule(classifier, options, len(rows), config.seed)
     trainer = make_trainer(config, classifier, last if validation is not None else None)
-    trainer.fit(module, data, ckpt_path=last if last.exists() else None)
+    try:
+        trainer.fit(module, data, ckpt_path=last if last.exists() else None)
+    except SystemExit as stop:  # Lightning's answer to Ctrl-C and to SIGTERM; the latter would exit with 0
+        raise KeyboardInterrupt from stop
     saved = load_tensors(last) if validation is not None else {}  # under DDP, other processes trained
     if saved.get("best"):
         classifier.load_state_dict(saved["best"])

@@ -34,6 +34,12 @@ def test_rows_match_by_folder_file_and_dicom_patient():
     assert not cohort.excluded
 
 
+def test_a_blank_or_differently_typed_patient_is_still_the_same_patient():
+    for name in "abc":
+        save_dicom(SCAN, f"in/{name}", "mrn", name)
+    assert [case.patient for case in join("scan,label,patient\na,x,P1\nb,x,\nc,x,p1\n").cases] == ["P1"] * 3
+
+
 def test_what_does_not_join_is_listed_in_both_directions():
     for name in ("007", "8", "9", "10", "x/11", "y/11"):
         save_nifti(SCAN, f"in/{name}.nii")

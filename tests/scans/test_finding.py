@@ -110,6 +110,15 @@ def test_files_that_change_between_finding_and_reading_are_not_trusted(chest):
         read_source(source)
 
 
+def test_an_archive_that_is_not_read_is_still_reported(chest):
+    save_nifti(chest, "in/a.nii")
+    Path("in/b.rar").write_bytes(b"Rar!")
+    assert [(source.name, bool(source.problem)) for source in find_scans(["in"])] == [
+        ("in/a.nii", False),
+        ("in/b.rar", True),
+    ]
+
+
 def test_a_zip_with_a_zip_inside_says_so():
     with zipfile.ZipFile("outer.zip", "w") as archive:
         archive.writestr("inner.zip", b"PK")
