@@ -22,11 +22,11 @@ class ConfigParser(ArgumentParser):
         raise ErfError(f"{cause}. See `{self.prog} --help`.")
 
 
-def find_config(name: str) -> str:
-    """A path, or the name of a shipped config."""
+def read_config(name: str) -> str:
+    """From a path, or by the name of a shipped config. jsonargparse would read it in the locale's encoding."""
     for path in (Path(name), SHIPPED / name, SHIPPED / f"{name}.yaml"):
         if path.is_file():
-            return str(path)
+            return path.read_text(encoding="utf-8-sig", errors="replace") + "\n"
     shipped = ", ".join(sorted(path.name for path in SHIPPED.glob("*.yaml")))
     raise ErfError(f"the config {name} does not exist. Give a path, or one of: {shipped}.")
 
@@ -41,7 +41,7 @@ def parse(kind: type[Options], argv: list[str], unlisted: Collection[str] = (), 
             action.help = argparse.SUPPRESS
     words = [part for word in argv for part in (word.split("=", 1) if word.startswith("--config=") else [word])]
     words = [
-        find_config(word) if before == "--config" else word for before, word in zip(["", *words], words, strict=False)
+        read_config(word) if before == "--config" else word for before, word in zip(["", *words], words, strict=False)
     ]
     values = parser.parse_args(words).as_dict()
     del values["config"]

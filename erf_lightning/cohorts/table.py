@@ -103,7 +103,9 @@ def _shown(cell: Any) -> str:
 
 def _tidy(cell: str) -> str:
     """Without invisible characters, outer spaces, or the ="007" and '007 that keep zeros in Excel."""
-    cell = re.sub(r"[^\S\r\n]+", " ", re.sub("[\u200b-\u200f\u2060\ufeff\x1a]", "", cell)).strip()
+    cell = re.sub(
+        r"[^\S\r\n]+", " ", re.sub("[\u200b\u200e\u200f\u2060\ufeff\x1a\0]", "", unicodedata.normalize("NFC", cell))
+    ).strip()
     return re.sub(r'^="(.*)"$|^\'(\d+)$', r"\1\2", cell)
 
 
@@ -139,5 +141,5 @@ def _rows(path: Path, grid: list[list[str]], top: int, roles: dict[str, list[int
         if "\n" in scan + label + patient:
             raise ErfError(f"{path}, row {number}, has a line break in an id or label. Look for an unclosed quote.")
         rest = {name: cells[place] for place, name in enumerate(header) if name}
-        label, patient = ("" if fold(value) in BLANK else value for value in (label, patient.strip("-")))
+        label, patient = ("" if fold(value) in BLANK else value for value in (label.rstrip("."), patient.strip("-")))
         yield Row(number, scan, label, patient, rest)

@@ -83,8 +83,20 @@ def figures(outcomes: Outcomes, intervals: bool = True) -> dict[str, Any]:
     values: dict[str, Any] = {name: number(measure(ones)) for name, measure in measures.items()}
     values |= {"scans": len(ones), "patients": len(np.unique(outcomes.patients))}
     if intervals:
-        values["intervals"] = {name: interval(measure, outcomes.patients) for name, measure in measures.items()}
+        sick, well = (len(np.unique(outcomes.patients[rows])) for rows in (outcomes.labels > 0, outcomes.labels == 0))
+        counts = {"recall": sick, "miss_rate": sick, "cleared_rate": well, "auroc": min(sick, well)}
+        values["intervals"] = {
+            name: _widened(interval(measure, outcomes.patients), counts.get(name, values["patients"]))
+            for name, measure in measures.items()
+        }
     return values
+
+
+def _widened(bounds: list[float] | None, patients: int) -> list[float] | None:
+    """Resampling cannot doubt a share of none or of all. There the exact binomial bound takes its place."""
+    if bounds == [0, 0]:
+        return [0, 1 - 0.025 ** (1 / patients)]
+    return [0.025 ** (1 / patients), 1] if bounds == [1, 1] else bounds
 
 
 def summarise(outcomes: Outcomes) -> dict[str, Any]:

@@ -27,7 +27,6 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters |= {"percent": percent, "decimal": decimal}

@@ -47,6 +47,11 @@ def test_xlsx_ids_are_read_as_excel_shows_them():
     assert read("labels.xlsx") == [("007", "", "1"), ("7", "", "0"), ("0012", "", "x")]
 
 
+def test_stray_marks_make_no_new_class():
+    Path("t.csv").write_text("scan,label\n1,é\n2,e\u0301\n3,é.\n4,é\0\n5,N/A\n", encoding="utf-8")
+    assert [label for _, _, label in read("t.csv")] == ["é", "é", "é", "é", ""]
+
+
 def test_columns_can_be_named():
     Path("t.csv").write_text("Nr;Befund;label\n1;a;b\n")
     assert read("t.csv", scan="nr", label="Befund") == [("1", "", "a")]

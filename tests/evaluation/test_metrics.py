@@ -40,6 +40,12 @@ def test_rates_weigh_patients_equally():
     assert figures(outcomes, intervals=False) == pytest.approx(expected | {"scans": 6, "patients": 4})
 
 
+def test_no_miss_among_ten_patients_is_not_reported_as_certain():
+    labels = np.arange(20) % 2
+    bounds = figures(Outcomes(labels, np.arange(20), labels * 0, np.eye(2)[labels], labels, {}))["intervals"]
+    assert bounds["miss_rate"] == pytest.approx([0, 0.3085], abs=1e-4)  # Clopper and Pearson's, for 0 of 10
+
+
 def test_copies_of_a_patients_scan_do_not_narrow_the_interval():
     hits = np.arange(50) % 2 == 0
     assert interval(share(hits.repeat(9)), np.arange(50).repeat(9)) == pytest.approx([0.36, 0.64], abs=0.025)
