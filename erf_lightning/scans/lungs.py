@@ -132,7 +132,7 @@ def runs_base_first(scan: Scan) -> bool:
     coarse = coarsener(scan)
     columns = np.array([section(coarse(i)).lung.sum(axis=0) for i in np.union1d(half, count - 1 - half)], float)
     columns = columns[columns.sum(axis=1) > 0.1 * columns.sum(axis=1).max()]
-    if len(columns) < 6:
+    if len(columns) < 6 or columns.sum(axis=1).max() * PIXEL_MM**2 < 2 * MOST_GAS_MM2:  # too little lung to tell
         return False
     places = np.arange(columns.shape[1])
     distance = np.abs(places - np.average(places, weights=columns.sum(axis=0)))
