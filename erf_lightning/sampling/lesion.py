@@ -23,9 +23,8 @@ def lesion_picks(profile: Profile, budget: int) -> np.ndarray:
     lung, opacity, nodule = (
         np.interp(slices, profile.slices, v) for v in (profile.lung, profile.opacity, profile.nodule)
     )
-    lung = np.where(
-        (slices >= profile.slices[profile.lung > 0][0]) & (slices <= profile.slices[profile.lung > 0][-1]), lung, 0
-    )
+    apex, base = profile.slices[profile.lung > 0][[0, -1]]
+    lung[:apex] = lung[base + 1 :] = 0
     abnormal = opacity**2 + FAINT_MM2**2 * lung / lung.max()
     # What is compact and has lung above and below it is more surely a lesion than a broad haze.
     abnormal *= (lung > 0) * (NODULE_HU**2 + nodule**2)

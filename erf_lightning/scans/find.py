@@ -47,8 +47,9 @@ def find_scans(
             found = dicom + [s for s in found if not s.series] or [_nothing(Folder(root), NOTHING)]
         for source in _named(found, path, root):
             sources.setdefault(source.fingerprint, source)
-    if memory and seen.keys() != remembered:
-        folders = {key: [source.plain() for source in found] for key, found in seen.items()}
+    settled = {key: found for key, found in seen.items() if not any(source.retry for source in found)}
+    if memory and settled.keys() != remembered:
+        folders = {key: [source.plain() for source in found] for key, found in settled.items()}
         write_json(memory, {"version": MEMORY_VERSION, "folders": folders})
     return list(sources.values())
 
@@ -93,7 +94,7 @@ def _survey_all(
 
 
 def _nothing(folder: Folder, problem: str) -> Source:
-    return Source("", "", ((folder, ""),), fingerprint(folder, {}), problem=problem)
+    return Source("", "", ((folder, ""),), fingerprint(folder, {}), problem=problem, retry=True)
 
 
 def _named(found: list[Source], given: str, root: str) -> list[Source]:

@@ -115,9 +115,8 @@ def lung_masks(images: np.ndarray) -> np.ndarray:
 
     def mask(index: int) -> np.ndarray:
         lung = cv2.morphologyEx(section(coarse(index)).lung, cv2.MORPH_CLOSE, closing)
-        lung = cv2.erode(
-            lung, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
-        )  # the wall's edge outshines lesions
+        # The wall's edge would outshine any lesion.
+        lung = cv2.erode(lung, cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5)))
         return cv2.resize(lung, images.shape[1:], interpolation=cv2.INTER_NEAREST_EXACT)
 
     return np.stack(threaded(mask, range(len(images))))

@@ -34,6 +34,7 @@ class Source:
     series: Series | None = None
     problem: str = ""  # why it cannot be read, where that is known already
     notes: tuple[str, ...] = ()
+    retry: bool = False  # the problem may pass with no change to the files, as a missing permission does
     stack: Any = field(default=None, compare=False, repr=False)  # parsed headers, if kept for reading
 
     @property
@@ -53,7 +54,7 @@ class Source:
         return self.fingerprint == "".join(fingerprint(f, stamps, self.series) for f, stamps in parts)
 
     def plain(self) -> list[Any]:
-        return [getattr(self, field.name) for field in fields(self)[:-1]]
+        return [getattr(self, field.name) for field in fields(self)[:-2]]
 
     @classmethod
     def from_plain(cls, values: list[Any]) -> "Source":

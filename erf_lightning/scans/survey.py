@@ -1,5 +1,6 @@
 """What scans one folder holds, told from its files' content."""
 
+import os
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -22,7 +23,7 @@ def survey(listing: tuple[Folder, Stamps], keep: bool = False) -> list[Source]:
     folder, stamps = listing
 
     def source(kind: str, names: Iterable[str], series: Series | None = None, **rest: Any) -> Source:
-        own = {name: stamps[name] for name in names}
+        own = {name: stamps.get(name) or folder.stamp(name) for name in names}
         return Source("", kind, ((folder, "/".join(own)),), fingerprint(folder, own, series), series=series, **rest)
 
     frames: list[Frame] = []
@@ -37,7 +38,9 @@ def survey(listing: tuple[Folder, Stamps], keep: bool = False) -> list[Source]:
                 if is_dicom(start):
                     frames += read_frames(File(folder, name), stream)
                 elif volume_format(name, start):
-                    found.append(source("volume", [name, *({detached_data(start) or ""} & stamps.keys())]))
+                    data = detached_data(start) or ""
+                    beside = data == os.path.basename(data) != "" and folder.stamp(data)[0] >= 0
+                    found.append(source("volume", [name, data] if beside else [name], retry=bool(data)))
                 elif is_image(name, start):
                     images[name] = size
                 elif name.casefold().endswith(".zip"):
@@ -49,7 +52,7 @@ def survey(listing: tuple[Folder, Stamps], keep: bool = False) -> list[Source]:
                     unknown.append(name)
         except ScanError as error:
             if volume_format(name, b""):
-                found.append(source("volume", [name], problem=str(error)))
+                found.append(source("volume", [name], problem=str(error), retry=True))
             else:
                 damaged[name] = str(error)
 
@@ -65,9 +68,9 @@ def survey(listing: tuple[Folder, Stamps], keep: bool = False) -> list[Source]:
         series = _series(stack, rank=seen[len(stack.frames), *names])
         seen[len(stack.frames), *names] += 1
         details = {"problem": problem or stack.problem, "notes": tuple(stack.notes), "slices": len(stack.frames)}
-        found.append(source("dicom", names, series, stack=stack if keep else None, **details))
+        found.append(source("dicom", names, series, retry=bool(damaged), stack=stack if keep else None, **details))
     if damaged and not frames:
-        found.append(source("", damaged, problem=problem))
+        found.append(source("", damaged, problem=problem, retry=True))
 
     stacks, notes = image_stacks(images)
     for names in stacks:

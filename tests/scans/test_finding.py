@@ -119,6 +119,17 @@ def test_an_archive_that_is_not_read_is_still_reported(chest):
     ]
 
 
+def test_a_missing_permission_is_not_remembered(chest, monkeypatch):
+    def denied(folder, name):
+        raise PermissionError
+
+    save_dicom(chest, "scan")
+    with monkeypatch.context() as patch:
+        patch.setattr("erf_lightning.scans.files.Folder.open", denied)
+        assert "permissions" in find_scans(["scan"], memory=Path("memory.json"))[0].problem
+    assert find_scans(["scan"], memory=Path("memory.json"))[0].slices == 36
+
+
 def test_a_zip_with_a_zip_inside_says_so():
     with zipfile.ZipFile("outer.zip", "w") as archive:
         archive.writestr("inner.zip", b"PK")

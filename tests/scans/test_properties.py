@@ -61,6 +61,7 @@ def test_any_orientation_order_rescale_and_encoding_gives_the_same_voxels(turn, 
 def test_any_volume_orientation_gives_the_same_voxels(turn, suffix):
     with tempfile.TemporaryDirectory() as folder:
         forms.save_volume(SCAN.transpose(*turn[0]).every(*turn[1]), Path(folder, f"scan{suffix}"))
+        np.testing.assert_array_equal(read_scan(Path(folder, f"scan{suffix}")).voxels, PHANTOM.voxels)
         np.testing.assert_array_equal(read_scan(folder).voxels, PHANTOM.voxels)
 
 
