@@ -66,12 +66,16 @@ class Workers:
     scheduler: str | None = None
 
     def run(
-        self, function: Callable[[Job], Out], jobs: Sequence[Job], title: str
+        self, function: Callable[[Job], Out], jobs: Sequence[Job], title: str, among: int = 0
     ) -> Iterator[tuple[Job, Out | ScanError]]:
-        """Yield each job as it ends, with its result or its ScanError. Any other error stops the run."""
+        """Yield each job as it ends, with its result or its ScanError. Any other error stops the run.
+
+        `among` counts the jobs that are done already too. torch's last digits depend on its threads, so
+        a resumed run must share out the cores as the first one did.
+        """
         count = self.count
         if count is None:
-            count = max(1, min(cores(), MOST_PROCESSES, len(jobs) // JOBS_PER_PROCESS))
+            count = max(1, min(cores(), MOST_PROCESSES, max(among, len(jobs)) // JOBS_PER_PROCESS))
         results: Iterator[tuple[Job, Out | ScanError]]
         if self.scheduler:
             from .cluster import on_cluster
@@ -95,28 +99,28 @@ def attempt(function: Callable[[Job], Out], job: Job) -> Out | ScanError:
 def _in_processes(
     function: Callable[[Job], Out], todo: deque[Job], count: int
 ) -> Iterator[tuple[Job, Out | ScanError]]:
-    crashes = 0
+    crashes, threads = 0, max(1, cores() // count)
     while todo:
         suspects: list[Job] = []
-        yield from _until_crash(function, todo, count, 2 * count, suspects)
+        yield from _until_crash(function, todo, count, threads, 2 * count, suspects)
         # A crash takes the whole pool with it. Alone in a process, the guilty job shows itself.
         again = deque(suspects)
         while again:
             guilty: list[Job] = []
-            yield from _until_crash(function, again, 1, 1, guilty)
+            yield from _until_crash(function, again, 1, threads, 1, guilty)
             yield from ((job, ScanError(CRASHED)) for job in guilty)
             if (crashes := crashes + len(guilty)) > MOST_CRASHES:
                 raise ErfError("the worker processes keep dying, most likely for lack of memory. Lower --workers.")
 
 
 def _until_crash(
-    function: Callable[[Job], Out], todo: deque[Job], count: int, ahead: int, lost: list[Job]
+    function: Callable[[Job], Out], todo: deque[Job], count: int, threads: int, ahead: int, lost: list[Job]
 ) -> Iterator[tuple[Job, Out | ScanError]]:
     """Take jobs from `todo`, `ahead` at a time. If a process dies, the jobs under way go to `lost`."""
     # Workers are killed, which is quicker than unloading torch. Python then tidies up after them, and need not say so.
     os.environ.setdefault("PYTHONWARNINGS", "ignore::UserWarning:multiprocessing.resource_tracker")
     context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(count, context, _start_process, (max(1, cores() // count),))
+    pool = ProcessPoolExecutor(count, context, _start_process, (threads,))
     running: dict[Future[Any], Job] = {}
     try:
         while todo or running:

@@ -82,7 +82,7 @@ def update_worklist(
     todo = [source for file, source in files.items() if not _settled(read_json(file), model)]
     about_file = state / f"model-{model.digest}.json"
     about = read_json(about_file)
-    for source, outcome in workers.run(partial(_screen, model), todo, "Screening scans"):
+    for source, outcome in workers.run(partial(_screen, model), todo, "Screening scans", len(sources)):
         row, picture, told = (_unreadable(outcome), b"", None) if isinstance(outcome, ScanError) else outcome
         if told and not about:
             write_json(about_file, about := told)

@@ -59,7 +59,9 @@ def build(
         else:
             todo.append(source)
     job = partial(build_scan, store, recipe, weights)
-    done |= {source.fingerprint: result for source, result in workers.run(job, todo, "Caching scans")}
+    done |= {
+        source.fingerprint: result for source, result in workers.run(job, todo, "Caching scans", len(cohort.cases))
+    }
     entries, failures = [], []
     for case in cohort.cases:
         if isinstance(result := done[case.source.fingerprint], ScanError):

@@ -71,6 +71,15 @@ def test_a_killed_command_finishes_with_the_same_results(command, build, cohort,
         assert outcome(command, folder) == outcome(command, "whole")
 
 
+def test_a_build_with_little_left_to_do_gives_the_same_last_digits(build):
+    finish(build)
+    before = contents("cache")
+    for chunk in sorted(Path("cache").glob("*/features-*/*/c.*"))[:3]:
+        chunk.unlink()
+    finish(build)
+    assert contents("cache") == before
+
+
 def test_two_builds_share_one_store(build):
     finish(build, "alone")
     assert [process.wait(300) for process in [start(build, "both"), start(build, "both")]] == [0, 0]
