@@ -1,7 +1,6 @@
 """One warm prediction, stage by stage and against its rivals."""
 
 import torch
-from pytorchvideo.models.resnet import create_resnet
 
 from erf_lightning import Screener, read_scan
 from erf_lightning.sampling.stages import Stages
@@ -18,6 +17,8 @@ from .bench import Bench, seconds, table
 
 
 def run(bench: Bench) -> None:
+    from pytorchvideo.models.resnet import create_resnet
+
     screener, path = Screener.load(bench.checkpoint), bench.scan
     (source,), scan = find_scans([path], keep=True), read_scan(path)
     stages = Stages.of(scan, screener.networks)

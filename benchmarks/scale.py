@@ -1,4 +1,4 @@
-"""Time and memory at 2,500 and 25,000 small scans. It takes about half an hour on two cores."""
+"""Time and memory at 2,500 and 25,000 small scans. Each is three slices of 48 pixels."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -22,7 +22,7 @@ def rows(bench: Bench) -> Iterator[list[Any]]:
         inbox = bench.folder / f"inbox-{count}"
         for index in range(count):
             scan, path = scans[index % 50], inbox / "ab"[index % 2] / f"{index}.nii"
-            voxels = scan.voxels.copy()
+            voxels = scan.voxels[5:8].copy()
             voxels[0, 0, 0] = index  # no two alike
             path.parent.mkdir(parents=True, exist_ok=True)
             nibabel.Nifti1Image(voxels.T, np.diag([*(-size for size in scan.spacing[::-1]), 1])).to_filename(path)

@@ -94,7 +94,7 @@ def _plot(cells: Table, path: Path) -> None:
     figure = Figure((6 * len(tasks) + 1.5, 4.8), layout="constrained")
     for rows, axes in zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True):
         timed = grouped([row for row in rows if row["seconds"]], lambda row: row["sampler"])
-        for same, colour, marker in zip(timed, cycle(colormaps["tab10"](range(10))), cycle("os^")):
+        for same, colour, marker in zip(timed, cycle([*colormaps["tab10"](range(10)), "black"]), cycle("os^")):
             points = [(row["seconds"], 100 * row["accuracy"]) for row in same]
             axes.plot(*zip(*points, strict=True), marker=marker, color=colour, label=same[0]["sampler"])
             for row, point in zip(same, points, strict=True):
