@@ -93,7 +93,8 @@ def test_ctrl_c_stops_and_leaves_no_process(build):
     os.killpg(process.pid, signal.SIGINT)
     assert process.wait(30) == 130
     assert all_gone(workers)
-    assert Path("log").read_text().endswith("Stopped. The same command goes on from here.\n")
+    assert "Stopped. The same command goes on from here." in Path("log").read_text()
+    assert "Traceback" not in Path("log").read_text()
 
 
 def test_a_scan_that_kills_its_worker_is_named_and_stops_no_other(ckpt):
