@@ -83,7 +83,7 @@ def _spellings(labels: Iterable[str]) -> dict[str, str]:
 
 
 def _dicom_patient(source: Source) -> str:
-    return source.series.patient if source.series else ""
+    return fold(source.series.patient) if source.series else ""
 
 
 def _key(text: str) -> str:

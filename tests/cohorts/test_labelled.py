@@ -88,3 +88,9 @@ def test_a_phantoms_lesion_is_all_that_sets_it_apart(lesion):
     changed = np.flatnonzero((healthy.scan.voxels != sick.scan.voxels).any(axis=(1, 2)))
     assert healthy.scan.spacing == sick.scan.spacing
     assert set(sick.lesion_slices) <= set(changed) <= set(range(sick.lesion_slices[0] - 2, sick.lesion_slices[-1] + 3))
+
+
+def test_dicom_ids_that_differ_only_in_case_are_one_patient():
+    save_dicom(SCAN, "in/a", "MRN-1", "a")
+    save_dicom(SCAN, "in/b", "mrn-1", "b")
+    assert [case.patient for case in join("scan,label\na,x\nb,x\n").cases] == ["mrn-1"] * 2
