@@ -1,8 +1,16 @@
 """The errors that users are meant to see. Each names the thing, the cause and the way out."""
 
+import errno
+import re
 from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
+
+NO_MEMORY = "the machine ran out of memory on it. Lower --workers, close other programs, or use a larger machine."
+# As torch, OpenCV, ITK, zlib and Python's threads put it
+ALLOCATION = re.compile(
+    r"allocate memory|failed to allocate|bad_alloc|(out of|insufficient) memory|start new thread", re.I
+)
 
 
 class ErfError(Exception):
@@ -11,6 +19,13 @@ class ErfError(Exception):
 
 class ScanError(ErfError):
     """One scan cannot be read right. The other scans of a run go on."""
+
+
+def out_of_memory(error: BaseException) -> bool:
+    """Libraries report it under errors of their own, which look like those for damaged bytes."""
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return True
+    return not isinstance(error, ErfError) and bool(ALLOCATION.search(str(error)))
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

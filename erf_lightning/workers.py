@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from tqdm import tqdm
 
-from .errors import ErfError, ScanError
+from .errors import NO_MEMORY, ErfError, ScanError, out_of_memory
 
 Job = TypeVar("Job")
 Out = TypeVar("Out")
@@ -94,6 +94,10 @@ def attempt(function: Callable[[Job], Out], job: Job) -> Out | ScanError:
         return function(job)
     except ScanError as error:
         return ScanError(str(error))  # without the traceback, whose frames hold the voxels
+    except Exception as error:
+        if not out_of_memory(error):
+            raise
+        return ScanError(NO_MEMORY)
 
 
 def _in_processes(

@@ -8,7 +8,7 @@ import sys
 from typing import NoReturn
 
 from .. import __version__
-from ..errors import ErfError
+from ..errors import ErfError, out_of_memory
 
 ERF = {
     "check": ("check:check", "show what is in a folder of scans and what is wrong, before any training"),
@@ -28,6 +28,7 @@ ERF_CACHE = {
 UNSCORED = 3  # the exit status of a run that ended well, but could not do some scans
 REMEDIES = {
     errno.ENOSPC: "Free some space and run again: finished work is kept.",
+    errno.ENOMEM: "Lower --workers or --model.batch_size, or close other programs, and run again.",
     errno.EACCES: "Check its permissions, or choose another --out or --cache.",
     errno.EROFS: "Choose another --out or --cache.",
 }
@@ -67,6 +68,10 @@ def _run(program: str, purpose: str, commands: dict[str, tuple[str, str]], argv:
     except OSError as error:
         remedy = REMEDIES.get(error.errno or 0, "Check the path.")
         print(f"error: {error.filename or 'a file'}: {error.strerror or error}. {remedy}", file=sys.stderr)
+    except Exception as error:
+        if not out_of_memory(error):
+            raise
+        print(f"error: the machine ran out of memory. {REMEDIES[errno.ENOMEM]}", file=sys.stderr)
     except KeyboardInterrupt:
         print("Stopped. The same command goes on from here.", file=sys.stderr)
         return 130

@@ -10,7 +10,7 @@ from filelock import FileLock
 from torch import Tensor, nn
 
 from ..disk import drafting
-from ..errors import ErfError, some
+from ..errors import ErfError, out_of_memory, some
 
 MEDCLIP_URL = "https://storage.googleapis.com/pytrial/medclip-vit-pretrained.zip"
 
@@ -62,6 +62,8 @@ def read_weights(path: Path) -> dict[str, Tensor]:
                 source = BytesIO(archive.read(name))
         return dict(torch.load(source, map_location="cpu", weights_only=True))
     except Exception as error:
+        if out_of_memory(error):
+            raise
         raise ErfError(f"{path} is damaged or holds no weights. Delete it and fetch it again.") from error
 
 
@@ -86,6 +88,8 @@ def load_tensors(path: Path) -> Any:
             file.seek(0)
             return torch.load(file, map_location="cpu", weights_only=True)
         except Exception as error:
+            if out_of_memory(error):
+                raise
             raise ErfError(
                 f"{path} is damaged, or is not a checkpoint. Copy it again, or delete it and train again."
             ) from error

@@ -9,7 +9,7 @@ from ..workers import threaded
 from .dicom_header import Frame
 from .dicom_pixels import decode, encoded_frames, write_hounsfield
 from .dicom_stacks import Stack
-from .files import decoding
+from .files import check_packing, decoding
 from .geometry import Grid, even_step
 from .scan import Scan
 
@@ -23,7 +23,9 @@ def read_dicom(stack: Stack, notes: list[str]) -> Scan:
     along, down = np.reshape(tags["ImageOrientationPatient"], (2, 3))
     step, depths = _step(stack, notes)
     steps = np.array([step, down * tags["PixelSpacing"][0], along * tags["PixelSpacing"][1]])
-    grid = Grid.of((len(frames), tags["Rows"], tags["Columns"]), steps)
+    shape = len(frames), tags["Rows"], tags["Columns"]
+    check_packing(shape, {frame.file for frame in frames})
+    grid = Grid.of(shape, steps)
     planes = dict(zip(frames, grid.stored, strict=True))
 
     def read_file(own: list[Frame]) -> None:
@@ -58,8 +60,6 @@ def _oddities(frames: list[Frame]) -> list[str]:
     rescaled = {"RescaleIntercept" in frame.tags for frame in frames}
     if len(rescaled) > 1:
         raise ScanError("some of its slices have lost their rescale to Hounsfield units. Export it again.")
-    if str(tags.get("RescaleType", "HU")).upper() in ("MGML", "Z_EFF", "ED", "EDW", "PCT", "OD"):
-        raise ScanError(f"its values are {tags['RescaleType']}, not Hounsfield units. Export the plain CT.")
     found = {
         "MONOCHROME1 concerns only display, so the values were not inverted.": (
             tags.get("PhotometricInterpretation") == "MONOCHROME1"
@@ -68,6 +68,8 @@ def _oddities(frames: list[Frame]) -> list[str]:
             tags.get("SOPClassUID") == uid.SecondaryCaptureImageStorage
         ),
         "The files have no rescale; the stored values were taken as Hounsfield units.": False in rescaled,
-        "The slices were saved with lossy compression.": frames[0].syntax in LOSSY,
+        "The slices were saved with lossy compression.": any(
+            frame.syntax in LOSSY or frame.tags.get("LossyImageCompression") in ("01", "1") for frame in frames
+        ),
     }
     return [note for note, applies in found.items() if applies]

@@ -9,10 +9,12 @@ from io import BytesIO
 from typing import IO, Any
 
 from pydicom import Dataset, uid
+from pydicom.charset import convert_encodings, decode_bytes
 from pydicom.datadict import DicomDictionary, keyword_dict
 from pydicom.filereader import data_element_generator
+from pydicom.valuerep import TEXT_VR_DELIMS
 
-from .files import File
+from .files import File, most_unpacked, overpacked
 from .scan import check_size
 
 KEYWORDS = """SOPClassUID ImageType Modality PatientID StudyInstanceUID StudyDate SeriesInstanceUID
@@ -20,8 +22,10 @@ SeriesNumber SeriesDescription BodyPartExamined Manufacturer ManufacturerModelNa
 AcquisitionNumber TemporalPositionIndex StackID InstanceNumber ImagePositionPatient ImageOrientationPatient
 PixelSpacing SliceThickness RescaleSlope RescaleIntercept RescaleType Rows Columns NumberOfFrames
 SamplesPerPixel PhotometricInterpretation BitsAllocated BitsStored HighBit PixelRepresentation
-PixelPaddingValue PixelPaddingRangeLimit TransferSyntaxUID MediaStorageSOPClassUID"""
+PixelPaddingValue PixelPaddingRangeLimit TransferSyntaxUID MediaStorageSOPClassUID AccessionNumber
+LossyImageCompression FrameType VolumeBasedCalculationTechnique"""
 NAMES = {keyword_dict[keyword]: keyword for keyword in KEYWORDS.split()}
+CHARACTER_SET = 0x00080005
 SHARED, PER_FRAME = 0x52009229, 0x52009230  # Enhanced CT's functional groups
 GROUPS = (
     "PlanePositionSequence",
@@ -30,8 +34,12 @@ GROUPS = (
     "PixelValueTransformationSequence",
     "FrameContentSequence",
     "CTReconstructionSequence",
+    "CTImageFrameTypeSequence",
 )
+FLOAT_PIXEL_DATA = 0x7FE00008  # the first of the elements that can hold pixels
 PIXEL_DATA_TAGS = (b"\xe0\x7f\x10\x00", b"\x7f\xe0\x00\x10")  # little and big endian
+FLOAT_DATA_TAGS = (b"\xe0\x7f\x08\x00", b"\xe0\x7f\x09\x00")
+PIXELS_OPTIONAL = {uid.RTDoseStorage, uid.MRSpectroscopyStorage}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -52,22 +60,24 @@ def is_dicom(start: bytes) -> bool:
 
 
 def read_frames(file: File, stream: IO[bytes]) -> list[Frame]:
-    """The file's images: none for a report, a directory or a structure set."""
+    """The file's images: none for a report, a directory, a structure set or a map of floats."""
     stream.seek(128)
     stream.seek(132 if stream.read(4) == b"DICM" else 0)
     meta = _values(_elements(stream, little_endian=True, before=0x00030000))
     syntax = meta.get("TransferSyntaxUID", uid.ImplicitVRLittleEndian)
     if syntax == uid.DeflatedExplicitVRLittleEndian:
-        stream = BytesIO(zlib.decompress(stream.read(), -zlib.MAX_WBITS))
+        stream = _inflated(file, stream.read())
     with warnings.catch_warnings(action="ignore"):
-        elements = _elements(stream, syntax != uid.ExplicitVRBigEndian, before=0x7FE00010)
+        elements = _elements(stream, syntax != uid.ExplicitVRBigEndian, before=FLOAT_PIXEL_DATA)
         tags, offset = _values(elements), stream.tell()
         kind = tags.get("SOPClassUID") or meta["MediaStorageSOPClassUID"]
         # A file that was cut within this very element holds the start of CT's class.
         image = "Rows" in tags or "Image" in uid.UID(kind).name or uid.EnhancedCTImageStorage.startswith(kind)
         if not image:
             return []
-        if stream.read(4) not in PIXEL_DATA_TAGS:
+        if (pixels := stream.read(4)) not in PIXEL_DATA_TAGS:
+            if pixels in FLOAT_DATA_TAGS or kind in PIXELS_OPTIONAL:
+                return []
             raise EOFError("the file ends before its pixels")
         count = int(tags.get("NumberOfFrames", 1))
         check_size((count, int(tags["Rows"]), int(tags["Columns"])))
@@ -82,6 +92,13 @@ def read_frames(file: File, stream: IO[bytes]) -> list[Frame]:
     if not each and count > 1:  # a plain multi-frame image places only its first frame
         tags.pop("ImagePositionPatient", None)
     return [Frame(file, index, tags | own, syntax, offset) for index, own in enumerate(each or [{}])]
+
+
+def _inflated(file: File, packed: bytes) -> BytesIO:
+    data = zlib.decompressobj(-zlib.MAX_WBITS).decompress(packed, limit := most_unpacked(len(packed)))
+    if len(data) == limit:
+        raise overpacked(file.name)
+    return BytesIO(data)
 
 
 def _elements(stream: Any, little_endian: bool, before: int) -> dict[int, Any]:
@@ -100,13 +117,14 @@ def _group_values(item: Dataset) -> dict[str, Any]:
 
 def _values(elements: dict[int, Any]) -> dict[str, Any]:
     """Most elements repeat from slice to slice, so each distinct one is converted once."""
+    charset = getattr(elements.get(CHARACTER_SET), "value", None) or b""
     raws = ((tag, elements[tag]) for tag in elements.keys() & NAMES.keys())
-    values = ((NAMES[tag], _convert(tag, raw.value, raw.is_little_endian)) for tag, raw in raws if raw.value)
+    values = ((NAMES[tag], _convert(tag, raw.value, raw.is_little_endian, charset)) for tag, raw in raws if raw.value)
     return {name: value for name, value in values if value != ""}
 
 
 @lru_cache(maxsize=4096)
-def _convert(tag: int, value: bytes, little_endian: bool) -> Any:
+def _convert(tag: int, value: bytes, little_endian: bool, charset: bytes) -> Any:
     kind = DicomDictionary[tag][0][:2]  # "US or SS" is read as US: padding is compared bit for bit
     if kind in ("DS", "IS"):
         text = value.strip(b" \0").replace(b",", b".")
@@ -114,4 +132,7 @@ def _convert(tag: int, value: bytes, little_endian: bool) -> Any:
         return numbers if len(numbers) > 1 else numbers[0]
     if kind in ("US", "UL"):
         return int.from_bytes(value[: 2 if kind == "US" else 4], "little" if little_endian else "big")
-    return value.strip(b" \0").decode(errors="backslashreplace")
+    if not charset:
+        return value.strip(b" \0").decode(errors="backslashreplace")
+    encodings = convert_encodings(charset.strip(b" \0").decode("latin-1").split("\\"))
+    return decode_bytes(value, encodings, TEXT_VR_DELIMS).strip(" \0")

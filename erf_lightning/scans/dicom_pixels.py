@@ -1,14 +1,17 @@
 """Decode a DICOM file's pixels with imagecodecs, which is the fastest and frees the GIL."""
 
+import re
 import struct
 from collections.abc import Callable
 from io import BytesIO
 from typing import Any
 
+import cv2
 import imagecodecs
 import numpy as np
 from pydicom import dcmread, uid
 from pydicom.encaps import generate_frames
+from pydicom.pixels.utils import get_j2k_parameters
 
 from ..errors import ScanError
 from .dicom_header import Frame
@@ -27,6 +30,9 @@ CODECS: dict[str, str] = {
     **dict.fromkeys(uid.JPEG2000TransferSyntaxes, "jpeg2k_decode"),
     uid.RLELossless: "dicomrle_decode",
 }
+DENSEST_HU = 3071  # the top of CT's usual scale
+LEAST_PADDING = 0.001  # of a slice, in one piece
+JPEG_LS_FRAME = re.compile(rb"\xff\xf7\0\x0b(.)", re.DOTALL)  # the header of a grey image, up to its precision
 END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
 
 
@@ -80,11 +86,21 @@ def decode(frame: Frame, encoded: Any) -> np.ndarray:
     stored = stored.astype(word, copy=False)
     if not 0 < bits <= allocated:
         raise ValueError("more bits are stored than allocated")
+    if frame.syntax not in NATIVE and 0 < (precision := _precision(frame.syntax, encoded)) < allocated:
+        bits = precision
     if unused := allocated - bits:
         high = tags.get("HighBit", bits - 1) if frame.syntax in NATIVE else bits - 1
         stored = stored << (allocated - 1 - max(high, bits - 1))
         stored >>= unused
     return stored
+
+
+def _precision(syntax: str, encoded: bytes) -> int:
+    """The bits that a codestream says it holds, which then outrank BitsStored. 0 where it does not say."""
+    if syntax in uid.JPEG2000TransferSyntaxes:
+        return int(get_j2k_parameters(encoded).get("precision", 0))  # type: ignore[call-overload]
+    found = syntax in uid.JPEGLSTransferSyntaxes and JPEG_LS_FRAME.search(encoded, 0, 512)
+    return ord(found[1]) if found else 0
 
 
 def write_hounsfield(frame: Frame, stored: np.ndarray, out: np.ndarray) -> None:
@@ -95,5 +111,14 @@ def write_hounsfield(frame: Frame, stored: np.ndarray, out: np.ndarray) -> None:
         ends = tags["PixelPaddingValue"], tags.get("PixelPaddingRangeLimit", tags["PixelPaddingValue"])
         low, high = sorted(np.array(ends, np.uint16).astype(np.int16 if stored.dtype.kind == "i" else int))
         # Padding is defined on stored values. Most lies below air, where the rescale has dealt with it.
-        if max(int(low) * slope, int(high) * slope) + intercept > AIR_HU:
-            out[(stored >= low) & (stored <= high)] = AIR_HU
+        least, most = sorted(int(end) * slope + intercept for end in (low, high))
+        if most > AIR_HU:
+            padding = (stored >= low) & (stored <= high)
+            out[padding if least > DENSEST_HU else _around_the_field(padding)] = AIR_HU
+
+
+def _around_the_field(padding: np.ndarray) -> np.ndarray:
+    """Where tissue can have the padding's value too, padding is only what reaches in from the edge in one piece."""
+    _, labels, boxes, _ = cv2.connectedComponentsWithStats(padding.view(np.uint8), connectivity=4)
+    edge = np.unique(np.r_[labels[0], labels[-1], labels[:, 0], labels[:, -1]])
+    return padding & np.isin(labels, edge[boxes[edge, cv2.CC_STAT_AREA] >= max(9, LEAST_PADDING * padding.size)])

@@ -1,6 +1,8 @@
 """Decide which DICOM frames belong together. A Stack is one run of parallel slices from one series."""
 
+import re
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,10 +12,13 @@ from ..grouping import grouped
 from .dicom_header import Frame
 from .dicom_pixels import decode, encoded_frames
 from .files import decoding
-from .geometry import SAME_PLACE_MM
+from .geometry import JITTER, SAME_PLACE_MM
 
 SAME_DIRECTION = 0.01  # in direction cosines, and as a share of the pixel size
 SPLITTERS = ("AcquisitionNumber", "TemporalPositionIndex", "StackID")
+NOT_HOUNSFIELD = {"MGML", "MG/ML", "MG/CM^3", "Z_EFF", "ED", "EDW", "PCT", "OD"}  # values of RescaleType
+PROJECTION = re.compile(r"(?<![A-Z])(T?(MIP|MINIP)|MAXIMUM|MINIMUM|(MAX|MIN)_?IP|VRT|VOLUME_RENDER)(?![A-Z])")
+LEAST_PASS = 3  # slices
 GEOMETRY = {"ImagePositionPatient": 3, "ImageOrientationPatient": 6, "PixelSpacing": 2}
 
 
@@ -75,6 +80,10 @@ def _not_a_slice(tags: dict[str, Any]) -> str:
         return "it holds colour images, such as a dose page, and no CT slices. Export the axial series."
     if "LOCALIZER" in tags.get("ImageType", ""):
         return "it holds a localizer and no CT slices. Export the axial series."
+    if found := _projection(tags):
+        return f"it is a projection ({found}), in which one structure hides another. Export the plain axial series."
+    if tags.get("RescaleType", "HU").upper() in NOT_HOUNSFIELD:
+        return f"its values are {tags['RescaleType']}, not Hounsfield units. Export the plain CT."
     for name, count in GEOMETRY.items():
         value = tags.get(name)
         if not isinstance(value, tuple) or len(value) != count or not all(abs(v) < 1e6 for v in value):
@@ -83,6 +92,15 @@ def _not_a_slice(tags: dict[str, Any]) -> str:
     if abs(a * d + b * e + c * f) + abs(a * a + b * b + c * c - 1) + abs(d * d + e * e + f * f - 1) > 0.1:
         return "its ImageOrientationPatient is not two unit vectors at a right angle. Export it again."
     return ""
+
+
+def _projection(tags: dict[str, Any]) -> str:
+    """The word that marks an image as one. A description counts only for a derived image: it may name a protocol."""
+    kind = tags.get("ImageType", "")
+    described = "" if kind.startswith("ORIGINAL") else tags.get("SeriesDescription", "")
+    words = kind, tags.get("FrameType", ""), tags.get("VolumeBasedCalculationTechnique", ""), described
+    found = PROJECTION.search(" ".join(words).upper())
+    return found[0] if found else ""
 
 
 def _alike(frames: list[Frame]) -> list[list[Frame]]:
@@ -112,25 +130,68 @@ def _passes(stack: Stack) -> list[Stack]:
     frames = [frame for place in places for frame in place]
     if copies := len(stack.frames) - len(frames):
         stack.notes.append(f"Skipped {copies} exact copies of slices.")
-    parted = [*stack.notes, "The series covers the same anatomy more than once; each pass is its own scan."]
-    for name in SPLITTERS:
-        by_tag = grouped(frames, lambda frame, name=name: frame.tags.get(name))  # type: ignore[misc]
-        parts = [Stack(part, list(parted)) for part in by_tag]
-        if len(parts) > 1 and _overlap(parts):
-            return [piece for part in parts for piece in _passes(part)]
-    if len(frames) > len(places):
+    whole = Stack(frames, stack.notes)
+    if len(passes := _overlapping(whole)) > 1:
+        notes = [*stack.notes, "The series covers the same anatomy more than once; each pass is its own scan."]
+        return [piece for part in passes for piece in _passes(Stack(part, list(notes)))]
+    if shared := len(frames) - len(places) or _intruders(whole.positions):
         raise ScanError(
-            f"{len(frames) - len(places)} different slices share their position with another, and the "
+            f"{shared} different slices share their position with another or lie between two, and the "
             "headers do not say which belong together. Export each acquisition as its own series."
         )
-    return [Stack(frames, stack.notes)]
+    return [whole]
 
 
-def _overlap(parts: list[Stack]) -> bool:
-    """Whether the longest two are passes over one stretch, not steps of one axial scan."""
-    spans = sorted(((part.positions.min(), part.positions.max()) for part in parts), key=lambda s: s[0] - s[1])
-    (a, b), (c, d) = spans[:2]
-    return bool(min(b, d) - max(a, c) > (d - c) / 2 > 0)
+def _overlapping(stack: Stack) -> list[list[Frame]]:
+    """The passes, by the first tag that shows any to overlap. Steps of one axial scan stay together."""
+    place = dict(zip(stack.frames, stack.positions.tolist(), strict=True))
+    for name in SPLITTERS:
+        ordered = sorted(stack.frames, key=lambda frame: str(frame.tags.get(name)).zfill(20))
+        if len(passes := _chained(grouped(ordered, lambda frame: frame.tags.get(name)), place)) > 1:  # noqa: B023
+            return passes
+    # With no tag to tell, the numbering may: it runs evenly through one pass, and then through the next.
+    numbers = [frame.tags.get("InstanceNumber") for frame in stack.frames]
+    gaps = np.diff(stack.positions)
+    if len(gaps) < LEAST_PASS or np.ptp(gaps) <= JITTER * gaps.max() or len(set(numbers) - {None}) < len(numbers):
+        return []
+    runs = _even_runs(sorted(stack.frames, key=lambda frame: frame.tags["InstanceNumber"]), place)
+    return _chained(runs, place) if min(map(len, runs)) >= LEAST_PASS else []
+
+
+def _even_runs(frames: list[Frame], place: dict[Frame, float]) -> list[list[Frame]]:
+    runs = [frames[:1]]
+    for before, frame in pairwise(frames):
+        run, step = runs[-1], place[frame] - place[before]
+        if len(run) > 1 and abs(step - (place[run[1]] - place[run[0]])) > 2 * JITTER * abs(step):
+            runs.append([])
+        runs[-1].append(frame)
+    return runs
+
+
+def _chained(parts: list[list[Frame]], place: dict[Frame, float]) -> list[list[Frame]]:
+    """Join each part to the one before it, unless it reaches into what that chain covers."""
+    chains: list[list[Frame]] = [[]]
+    low, high = np.inf, -np.inf
+    for part in parts:
+        start, end = min(map(place.__getitem__, part)), max(map(place.__getitem__, part))
+        if start < high + SAME_PLACE_MM and end > low - SAME_PLACE_MM:
+            chains.append([])
+            low, high = start, end
+        chains[-1] += part
+        low, high = min(low, start), max(high, end)
+    # A stray slice that fills a gap is no second pass.
+    return chains if all(len(chain) > 1 for chain in chains) else []
+
+
+def _intruders(positions: np.ndarray) -> int:
+    """How many slices lie off-centre between two that are one usual step apart, as those of a second pass do."""
+    gaps = np.diff(positions)
+    if len(gaps) < 2 * LEAST_PASS:
+        return 0
+    pairs, lopsided = gaps[:-1] + gaps[1:], np.abs(np.diff(gaps))
+    split = (np.abs(pairs - gaps.max()) < JITTER * pairs) & (lopsided > JITTER * pairs)
+    usual = np.count_nonzero(gaps > (1 - JITTER) * gaps.max()) >= LEAST_PASS
+    return int(split.sum() + 1) // 2 if usual and split.sum() >= 2 * LEAST_PASS else 0
 
 
 def _distinct(frames: list[Frame]) -> list[Frame]:

@@ -2,8 +2,9 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..disk import read_json, write_json
@@ -14,7 +15,7 @@ from .series import choose_series
 from .source import Source, fingerprint
 from .survey import survey
 
-MEMORY_VERSION = 1  # raise it when `survey` would answer otherwise
+MEMORY_VERSION = 2  # raise it when `survey` would answer otherwise
 BATCH_FILES = 50_000  # listed before they are surveyed
 FILES_WORTH_PROCESSES = 5_000
 EMPTY = "the folder is empty. Copy the scan again."
@@ -27,10 +28,12 @@ def find_scans(
     memory: Path | None = None,
     workers: Workers = Workers(0),  # noqa: B008 (it is frozen)
     keep: bool = False,
+    anonymous: bool = False,
 ) -> list[Source]:
     """A Source for every scan, and one with a problem for each path that has none.
 
     The file `memory` spares a later call from opening files whose size and time are unchanged.
+    `anonymous` keeps patient ids and accession numbers out of it, and out of the result.
     """
     saved = read_json(memory) if memory else None
     known = saved["folders"] if saved and saved.get("version") == MEMORY_VERSION else {}
@@ -42,20 +45,24 @@ def find_scans(
         if not os.path.exists(root):
             found = [_nothing(Folder(root), "there is no such file or folder. Check the path.")]
         else:
-            found = list(_survey_all(root, known, seen, workers, keep))
+            found = list(_survey_all(root, known, seen, workers, partial(survey, keep=keep, anonymous=anonymous)))
             dicom = choose_series([s for s in found if s.series], series)
             found = dicom + [s for s in found if not s.series] or [_nothing(Folder(root), NOTHING)]
         for source in _named(found, path, root):
             sources.setdefault(source.fingerprint, source)
     settled = {key: found for key, found in seen.items() if not any(source.retry for source in found)}
-    if memory and settled.keys() != remembered:
+    if memory and (settled.keys() != remembered or (saved and saved.get("version") != MEMORY_VERSION)):
         folders = {key: [source.plain() for source in found] for key, found in settled.items()}
         write_json(memory, {"version": MEMORY_VERSION, "folders": folders})
     return list(sources.values())
 
 
 def _survey_all(
-    root: str, known: dict[str, list[list[object]]], seen: dict[str, list[Source]], workers: Workers, keep: bool
+    root: str,
+    known: dict[str, list[list[object]]],
+    seen: dict[str, list[Source]],
+    workers: Workers,
+    look: Callable[[tuple[Folder, Stamps]], list[Source]],
 ) -> Iterator[Source]:
     keys, discs = [], []
     batch: list[tuple[Folder, Stamps]] = []
@@ -63,12 +70,12 @@ def _survey_all(
 
     def survey_batch() -> None:
         if waiting > FILES_WORTH_PROCESSES and workers.count != 0:
-            for listing, found in Workers(workers.count).run(survey, batch, "Reading folders' headers"):
+            for listing, found in Workers(workers.count).run(look, batch, "Reading folders' headers"):
                 seen[fingerprint(*listing)] = (
                     [_nothing(listing[0], str(found))] if isinstance(found, ScanError) else found
                 )
         else:
-            seen.update((fingerprint(*listing), survey(listing, keep)) for listing in batch)
+            seen.update((fingerprint(*listing), look(listing)) for listing in batch)
         batch.clear()
 
     for folder, stamps in walk(root):

@@ -5,15 +5,15 @@ import warnings
 from itertools import pairwise
 
 import numpy as np
-from PIL import Image
+from PIL import Image, ImageOps
 
 from ..errors import ScanError
 from ..grouping import grouped
 from ..workers import threaded
-from .files import File, decoding, pattern
+from .files import File, check_packing, decoding, pattern
 from .hounsfield import is_hounsfield, rescale, sparse
 from .lungs import runs_base_first
-from .scan import Scan, check_size
+from .scan import Scan
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 MARKERS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
@@ -43,13 +43,16 @@ def read_images(files: list[File], notes: list[str]) -> Scan:
     _check_numbers([file.name for file in files], notes)
     with warnings.catch_warnings(action="ignore"):
         with decoding(files[0].name), files[0].open() as stream, Image.open(stream) as image:
+            check_packing((len(files), *image.size), files)
+            ImageOps.exif_transpose(image, in_place=True)
             size, deep, kind = image.size, _deep(image), str(image.format)
-        check_size((len(files), *size))
         voxels = np.empty((len(files), *size[::-1]), np.uint16 if deep else np.uint8)
 
         def read(index: int) -> None:
             name = files[index].name
             with decoding(name), files[index].open() as stream, Image.open(stream) as image:
+                if sorted(image.size) == sorted(size):  # any other is refused before it is decoded
+                    ImageOps.exif_transpose(image, in_place=True)
                 if image.size != size or _deep(image) != deep:
                     raise ScanError(
                         f"{name} differs from {files[0].name} in size or bit depth. Keep one scan to a folder."

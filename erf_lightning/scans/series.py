@@ -1,6 +1,7 @@
 """Choose one series from each DICOM study, from the headers alone."""
 
 import re
+import unicodedata
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -9,8 +10,8 @@ from ..errors import some
 from ..grouping import grouped
 from .source import Series, Source
 
-CHEST = re.compile(r"chest|thora|lung|pulm|torax|poumon")
-ELSEWHERE = re.compile(r"head|brain|skull|neck|abd|pelvi|liver|spine|knee")
+CHEST = re.compile(r"chest|thora|lung|pulm|polmon|tora[xc]|poumon|klatk|груд|легк|胸|肺|흉부")
+ELSEWHERE = re.compile(r"head|brain|skull|neck|abd|addom|pelvi|liver|spine|knee|cuello|crane|cranio|schadel|\bhals")
 LUNG_KERNEL = re.compile(r"lung|^b[a-z]?[5-8]\d|^i[5-7]\d|^fc5\d|^y[a-d]$", re.IGNORECASE)
 WHOLE_CHEST_MM = 240
 THIN_ENOUGH_MM = 1
@@ -34,6 +35,12 @@ def choose_series(sources: list[Source], wanted: str | None = None) -> list[Sour
             notes = (f"Chose series {_summary(best)} over {some(others)}. --series overrides this.",)
         chosen += [replace(s, notes=s.notes + notes) for s in same]
     return chosen
+
+
+def plain_text(text: str) -> str:
+    """In lower case, and without accents."""
+    letters = (letter for letter in unicodedata.normalize("NFKD", text) if not unicodedata.combining(letter))
+    return unicodedata.normalize("NFC", "".join(letters)).casefold()
 
 
 def _of(source: Source) -> Series:
@@ -63,7 +70,7 @@ def _joined(parts: list[Source]) -> list[Source]:
 def _matches(series: Series, wanted: str) -> bool:
     if re.fullmatch(r"[\d.]+", wanted):
         return wanted in (series.number, series.uid)
-    return wanted.casefold() in f"{series.text} {series.kernel.casefold()}"
+    return plain_text(wanted) in f"{series.text} {plain_text(series.kernel)}"
 
 
 def _identity(source: Source) -> tuple[Any, ...]:

@@ -1,7 +1,7 @@
 """A scan that has been found but not yet read: small, plain, and safe to send to another process."""
 
 import os
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from ..disk import digest
@@ -15,13 +15,14 @@ class Series(NamedTuple):
     study: str
     uid: str
     number: str
-    text: str  # description and body part, in lower case
+    text: str  # description and body part, in lower case and without accents
     kernel: str
     axial: bool
     original: bool
     start: float  # millimetres along the normal
     end: float
     rank: int = 0  # among the stacks that its files hold
+    accession: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,7 @@ class Source:
         return self.fingerprint == "".join(fingerprint(f, stamps, self.series) for f, stamps in parts)
 
     def plain(self) -> list[Any]:
-        return [getattr(self, field.name) for field in fields(self)[:-2]]
+        return [self.name, self.kind, self.parts, self.fingerprint, self.slices, self.series, self.problem, self.notes]
 
     @classmethod
     def from_plain(cls, values: list[Any]) -> "Source":

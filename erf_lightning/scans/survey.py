@@ -5,20 +5,22 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
+from ..disk import digest
 from ..errors import ScanError, some
 from .dicom_header import Frame, is_dicom, read_frames
 from .dicom_stacks import Stack, find_stacks
 from .files import File, Folder, Stamps, decoding, natural, pattern
 from .images import image_stacks, is_image
+from .series import plain_text
 from .source import Series, Source, fingerprint
-from .volumes import detached_data, volume_format
+from .volumes import detached_data, text_header, volume_format
 
 AXIAL_COSINE = 0.7
 UNREAD = (".7z", ".rar", ".tar", ".tgz", ".tar.gz", ".dcm.gz", ".iso", ".hdr", ".mgz", ".mnc", ".npy", ".npz")
 START_BYTES = 2048
 
 
-def survey(listing: tuple[Folder, Stamps], keep: bool = False) -> list[Source]:
+def survey(listing: tuple[Folder, Stamps], keep: bool = False, anonymous: bool = False) -> list[Source]:
     """The folder's scans, as yet unnamed. `keep` holds on to the DICOM headers, for reading at once."""
     folder, stamps = listing
 
@@ -38,7 +40,7 @@ def survey(listing: tuple[Folder, Stamps], keep: bool = False) -> list[Source]:
                 if is_dicom(start):
                     frames += read_frames(File(folder, name), stream)
                 elif volume_format(name, start):
-                    data = detached_data(start) or ""
+                    data = detached_data(text_header(start, stream))
                     beside = data == os.path.basename(data) != "" and folder.stamp(data)[0] >= 0
                     found.append(source("volume", [name, data] if beside else [name], retry=bool(data)))
                 elif is_image(name, start):
@@ -67,6 +69,8 @@ def survey(listing: tuple[Folder, Stamps], keep: bool = False) -> list[Source]:
         names = sorted({frame.file.name for frame in stack.frames} | damaged.keys(), key=natural)
         series = _series(stack, rank=seen[len(stack.frames), *names])
         seen[len(stack.frames), *names] += 1
+        if anonymous:  # the choice of series needs only to tell a study's patients apart
+            series = series._replace(patient=digest(series.patient, series.study), accession="")
         details = {"problem": problem or stack.problem, "notes": tuple(stack.notes), "slices": len(stack.frames)}
         found.append(source("dicom", names, series, retry=bool(damaged), stack=stack if keep else None, **details))
     if damaged and not frames:
@@ -87,11 +91,12 @@ def _series(stack: Stack, rank: int) -> Series:
         study=tags.get("StudyInstanceUID", ""),
         uid=tags.get("SeriesInstanceUID", ""),
         number=f"{number:.0f}" if isinstance(number, float) else "",
-        text=f"{tags.get('SeriesDescription', '')} {tags.get('BodyPartExamined', '')}".casefold(),
+        text=plain_text(f"{tags.get('SeriesDescription', '')} {tags.get('BodyPartExamined', '')}"),
         kernel=tags.get("ConvolutionKernel", ""),
         axial=not stack.problem and bool(stack.normal[2] > AXIAL_COSINE),
         original=not tags.get("ImageType", "").startswith("DERIVED"),
         start=float(start),
         end=float(end),
         rank=rank,
+        accession=tags.get("AccessionNumber", ""),
     )

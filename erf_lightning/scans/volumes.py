@@ -13,7 +13,7 @@ from isal import igzip
 
 from ..errors import ScanError
 from ..workers import threaded
-from .files import File, decoding
+from .files import File, check_packing, decoding
 from .geometry import Grid
 from .hounsfield import rescale
 from .scan import Scan, check_size
@@ -28,7 +28,10 @@ SUFFIXES = {
 }
 GZIP = b"\x1f\x8b"
 RAS_TO_LPS = np.array([-1, -1, 1])
-MM_PER_UNIT = {"meter": 1000, "micron": 0.001}
+MM_PER_UNIT: dict[str, float] = {"m": 1000, "meter": 1000, "metre": 1000, "cm": 10, "centimeter": 10, "centimetre": 10}
+MM_PER_UNIT |= dict.fromkeys(["um", "µm", "micron", "micrometer", "micrometre"], 0.001)
+MM_PER_UNIT |= dict.fromkeys(["mm", "millimeter", "millimetre", "unknown", "???", "?", ""], 1)
+MOST_HEADER_BYTES = 1 << 20
 CHUNK_BYTES = 8 << 20
 NO_ORIENTATION = "its header records no orientation, so front, back and sides are unknown. Convert it again."
 
@@ -44,29 +47,41 @@ def volume_format(name: str, start: bytes) -> str | None:
     return next((kind for suffix, kind in SUFFIXES.items() if name.casefold().endswith(suffix)), None)
 
 
-def detached_data(header: bytes) -> str | None:
-    """The file in which an .mhd or .nhdr header keeps its voxels."""
-    found = re.search(rb"^(?:ElementDataFile *=|data ?file:) *([^\r\n]+)", header, re.MULTILINE)
-    return os.fsdecode(found[1].strip()) if found and found[1].strip().upper() != b"LOCAL" else None
+def text_header(start: bytes, stream: IO[bytes]) -> bytes:
+    """All of a NRRD or MetaImage header, whose `start` has been read from `stream`. Nothing for other files."""
+    if not re.match(rb"NRRD|\s*\w+ *=", start):
+        return b""
+    data = start + stream.read(MOST_HEADER_BYTES)
+    end = re.search(rb"\n\r?\n" if start.startswith(b"NRRD") else rb"\n *ElementDataFile *=[^\n]*", data)
+    return data[: end.end()] if end else data
+
+
+def detached_data(header: bytes) -> str:
+    """The file in which an .mhd or .nhdr header keeps its voxels, or nothing."""
+    name = _field(header, "ElementDataFile|data ?file").removeprefix("./")
+    return "" if name.upper() == "LOCAL" else name
+
+
+def _field(header: bytes, names: str) -> str:
+    found = re.search(rb"^ *(?:%b) *[=:] *([^\r\n]*)" % names.encode(), header, re.MULTILINE | re.IGNORECASE)
+    return os.fsdecode(found[1].strip()) if found else ""
 
 
 def read_volume(files: list[File], notes: list[str]) -> Scan:
     """`files` are the header's and, if it has one, its data file."""
     with decoding(files[0].name), files[0].open() as stream:
         start = stream.read(4096)
-        stream.seek(0)
         kind = volume_format(files[0].name, start) or "NIfTI"
         if kind != "NIfTI":
-            grid = _read_itk(files, kind, start)
-        elif start.startswith(GZIP):
-            with igzip.open(stream) as unpacked:
-                grid = _read_nifti(unpacked, notes)
+            grid = _read_itk(files, kind, text_header(start, stream))
         else:
-            grid = _read_nifti(stream, notes)
+            stream.seek(0)
+            with igzip.open(stream) if start.startswith(GZIP) else stream as unpacked:
+                grid = _read_nifti(files, unpacked, notes)
     return grid.scan(notes, {"format": kind})
 
 
-def _read_nifti(stream: IO[bytes], notes: list[str]) -> Grid:
+def _read_nifti(files: list[File], stream: IO[bytes], notes: list[str]) -> Grid:
     import nibabel
 
     start = stream.read(348)
@@ -79,10 +94,11 @@ def _read_nifti(stream: IO[bytes], notes: list[str]) -> Grid:
     shape, dtype = _three_axes(header.get_data_shape()), header.get_data_dtype()
     if dtype.kind not in "iuf":
         raise ScanError("it holds colours or complex numbers, not Hounsfield units. Convert the CT again.")
-    millimetres = MM_PER_UNIT.get(header.get_xyzt_units()[0], 1)
+    check_packing(shape, files)
+    millimetres = _millimetres(header.get_xyzt_units()[0])
     grid = Grid.of(shape[::-1], _nifti_axes(header, notes).T[::-1] * RAS_TO_LPS * millimetres)
     slope, intercept = header.get_slope_inter()
-    stream.read(max(header.get_data_offset(), len(start) + 4) - len(start))
+    stream.seek(max(header.get_data_offset(), len(start) + 4))
     count = max(1, CHUNK_BYTES // (shape[0] * shape[1] * dtype.itemsize))
     buffer = np.empty((count, *grid.stored.shape[1:]), dtype)
     for first in range(0, shape[2], count):
@@ -100,22 +116,56 @@ def _nifti_axes(header: Any, notes: list[str]) -> np.ndarray:
     if not header["sform_code"] and not header["qform_code"]:
         raise ScanError(NO_ORIENTATION)
     header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1
+    header["pixdim"][1:4] = np.abs(header["pixdim"][1:4])
+    # Rounding can leave the quaternion a little too long, which nibabel refuses.
+    parts = ["quatern_b", "quatern_c", "quatern_d"]
+    length = float(np.linalg.norm([header[part] for part in parts]))
+    if 1 < length < 1.001:
+        for part in parts:
+            header[part] /= length
     if not header["sform_code"]:
         return header.get_qform()[:3, :3]
     axes = header.get_sform()[:3, :3]
-    if header["qform_code"] and np.abs(header.get_qform()[:3, :3] - axes).max() > 0.05:
+    if header["qform_code"] and not (length < 1.001 and np.abs(header.get_qform()[:3, :3] - axes).max() <= 0.05):
         notes.append("The header's qform and sform disagree; the sform was used.")
     return axes
 
 
-def _read_itk(files: list[File], kind: str, start: bytes) -> Grid:
+def _nrrd_units(header: bytes) -> list[float]:
+    """Millimetres in a unit of each axis of patient space, which ITK takes to be 1."""
+    if not _field(header, "space directions") or not re.match("left|right|LPS|RAS|LAS", _field(header, "space"), re.I):
+        raise ScanError(NO_ORIENTATION)
+    return [_millimetres(unit) for unit in re.findall('"([^"]*)"', _field(header, "space ?units"))[:3] or [""]]
+
+
+def _metaimage_units(header: bytes) -> list[float]:
+    """ITK goes by the matrix alone, and takes a missing one for the letters RAI."""
+    matrix = np.array(_field(header, "TransformMatrix|Orientation|Rotation").split(), float)
+    letters = _field(header, "AnatomicalOrientation").upper().strip("?")
+    if not len(matrix) and not letters:
+        raise ScanError(NO_ORIENTATION)
+    identity = np.eye(round(len(matrix) ** 0.5)).ravel()
+    if letters[:3] not in ("", "RAI") and np.allclose(matrix, identity, atol=0.01):
+        raise ScanError(
+            f"its orientation is given as {letters}, and no TransformMatrix bears that out. Programs read those "
+            "letters in opposite senses, so it could be upside down. Convert it again, to NIfTI or with the matrix."
+        )
+    return [_millimetres(_field(header, "DistanceUnits"))]
+
+
+def _millimetres(unit: str) -> float:
+    if (name := unit.lower().removesuffix("s")) not in MM_PER_UNIT:
+        raise ScanError(f"its voxel size is given in {unit}, a unit that ERF does not know. Save it in mm.")
+    return MM_PER_UNIT[name]
+
+
+def _read_itk(files: list[File], kind: str, header: bytes) -> Grid:
     import SimpleITK as sitk
 
-    if not re.search(rb"space directions|TransformMatrix|Orientation|Rotation", start):
-        raise ScanError(NO_ORIENTATION)
-    if kind == "NRRD" and not re.search(rb"^space: *(left|right|LPS|RAS|LAS)", start, re.MULTILINE | re.I):
-        raise ScanError(NO_ORIENTATION)
-    if (data := detached_data(start)) and data not in (file.name for file in files):
+    if not header:
+        raise ValueError(f"not a {kind} header")
+    millimetres = _nrrd_units(header) if kind == "NRRD" else _metaimage_units(header)
+    if (data := detached_data(header)) and data not in (file.name for file in files):
         raise ScanError(f"its voxels belong in {data}, which is not beside it. Copy both files.")
     with tempfile.TemporaryDirectory() as folder:
         # ITK reads only from disk, by suffix, and on Windows only from ASCII paths.
@@ -129,7 +179,8 @@ def _read_itk(files: list[File], kind: str, start: bytes) -> Grid:
         shape = _three_axes((*reader.GetSize(), reader.GetNumberOfComponents()))
         rank = reader.GetDimension()
         axes = (np.reshape(reader.GetDirection(), (rank, rank)) * reader.GetSpacing())[:3, :3]
-        grid = Grid.of(shape[::-1], axes.T[::-1])
+        check_packing(shape, files)
+        grid = Grid.of(shape[::-1], axes.T[::-1] * millimetres)
         image = reader.Execute()
     _fill(sitk.GetArrayViewFromImage(image).reshape(shape[::-1]), 1, 0, grid.stored)
     return grid

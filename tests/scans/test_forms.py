@@ -49,14 +49,20 @@ def test_refusal_names_its_cause(forms, name):
         read_scan(forms / name / FORMS[name][1])
 
 
-@pytest.mark.parametrize(
-    ("name", "noted"), [("gantry_tilt", "tilted by 15"), ("one_missing", "missing"), ("pixel_padding", "")]
-)
+@pytest.mark.parametrize(("name", "noted"), [("gantry_tilt", "tilted by 15"), ("one_missing", "missing")])
 def test_repaired_form_is_close_and_says_so(forms, chest, name, noted):
     scan = read_scan(forms / name)
     assert ((scan.voxels > -400) != (chest.voxels > -400)).mean() < 0.01
     assert scan.voxels.min() >= -1024
     assert noted in " ".join(scan.notes)
+
+
+def test_padding_becomes_air_without_a_note_and_nothing_else_changes(forms, chest):
+    scan = read_scan(forms / "pixel_padding")
+    changed = scan.voxels != chest.voxels
+    assert (set(scan.voxels[changed]), scan.notes) == ({-1024}, [])
+    assert changed[:, 0, 0].any()
+    assert not changed[:, 20:-20, 20:-20].any()
 
 
 def test_oblong_pixels_keep_their_true_size(forms, chest):
