@@ -16,6 +16,7 @@ from .scan import LUNG_WINDOW, Scan
 cv2.setNumThreads(0)  # slices are already spread over threads
 
 PIXEL_MM = 2
+MOST_PIXELS = 400  # across the coarse copy
 HU_PER_LEVEL = 8
 ASSUMED_FIELD_MM = 360  # an image stack records no pixel size
 AERATED_BELOW_HU = -400
@@ -32,6 +33,8 @@ class Section(NamedTuple):
     lung: np.ndarray  # uint8 mask of aerated lung
     body: tuple[int, int, int, int]  # its box: left, top, width, height
     trachea: bool  # whether a pocket of the trachea's size lies near the body's middle
+    solid: np.ndarray  # uint8 mask of the body's tissue
+    open_mm: float  # how much of a lung's edge lies on the body's outline, with no wall around it
 
 
 def level(hu: float) -> float:
@@ -42,8 +45,8 @@ def coarsener(scan: Scan) -> Callable[[int], np.ndarray]:
     """A function from a slice's index to its coarse copy."""
     shape = np.array(scan.voxels.shape[1:])
     extent = shape * (np.array(scan.spacing[1:]) if scan.spacing else ASSUMED_FIELD_MM / shape.max())
-    rows, columns = (int(size) for size in (extent / PIXEL_MM).round().clip(4, 400))
-    table, masked = (None, False) if scan.hounsfield else _grey_to_levels(scan.voxels)
+    rows, columns = (int(size) for size in (extent / PIXEL_MM).round().clip(4, MOST_PIXELS))
+    table, masked = (None, False) if scan.hounsfield else grey_to_levels(scan.voxels)
 
     def coarse(index: int) -> np.ndarray:
         small = cv2.resize(scan.voxels[index], (columns, rows))
@@ -58,7 +61,7 @@ def coarsener(scan: Scan) -> Callable[[int], np.ndarray]:
     return coarse
 
 
-def _grey_to_levels(voxels: np.ndarray) -> tuple[np.ndarray, bool]:
+def grey_to_levels(voxels: np.ndarray) -> tuple[np.ndarray, bool]:
     """A table from grey to levels, and whether all but the lungs is blacked out.
 
     Windows vary from one export to the next, so the scan's own lung and soft tissue fix the scale.
@@ -85,7 +88,7 @@ def section(levels: np.ndarray) -> Section:
     solid = cv2.morphologyEx(dense, cv2.MORPH_OPEN, SQUARE)  # without the couch, clothes and vessels
     pieces = cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     if not pieces:
-        return Section(levels, np.zeros_like(dense), (0, 0, 0, 0), False)
+        return Section(levels, np.zeros_like(dense), (0, 0, 0, 0), False, solid, 0)
     areas = [cv2.contourArea(piece) for piece in pieces]
     outline = cv2.convexHull(np.vstack([p for p, a in zip(pieces, areas, strict=True) if a >= max(areas) / 4]))
     left, top, width, height = cv2.boundingRect(outline)
@@ -106,7 +109,9 @@ def section(levels: np.ndarray) -> Section:
     airway = (exposed == 0) & (sizes > TRACHEA_MM2[0]) & (sizes < TRACHEA_MM2[1]) & (off_centre < (30, 50)).all(axis=1)
     lung &= ~(airway & (off_centre[:, 0] < 20))
     lung[0] = airway[0] = False
-    return Section(levels, lung.view(np.uint8).take(labels), (left, top, width, height), bool(airway.any()))
+    open_mm = float(exposed[1:][(large & spongy)[1:]].max(initial=0))
+    mask = lung.view(np.uint8).take(labels)
+    return Section(levels, mask, (left, top, width, height), bool(airway.any()), solid, open_mm)
 
 
 def lung_masks(images: np.ndarray) -> np.ndarray:

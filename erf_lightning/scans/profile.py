@@ -7,6 +7,7 @@ import cv2
 import numpy as np
 
 from ..workers import threaded
+from .gaps import runs
 from .lungs import HU_PER_LEVEL, PIXEL_MM, SQUARE, Section, coarsener, level, section
 from .scan import Scan
 
@@ -31,6 +32,10 @@ class Profile(NamedTuple):
     airway: np.ndarray  # 1 where a trachea shows
     sternum: np.ndarray  # 1 where bone lies at the front of the midline
 
+    @classmethod
+    def from_array(cls, rows: np.ndarray) -> "Profile":
+        return cls(rows[0].astype(int), *rows[1:])
+
 
 def step_mm(scan: Scan) -> float:
     return scan.spacing[0] if scan.spacing else min(ASSUMED_LENGTH_MM / len(scan.voxels), 10)
@@ -53,9 +58,8 @@ def lung_profile(scan: Scan) -> Profile:
 
 def longest_run(flags: np.ndarray, weights: np.ndarray | None = None) -> slice:
     """The unbroken run of true flags with the greatest total weight."""
-    edges = np.flatnonzero(np.diff(flags.astype(int), prepend=0, append=0))
-    runs = [slice(int(a), int(b)) for a, b in edges.reshape(-1, 2)]
-    return max(runs, key=lambda run: (flags if weights is None else weights)[run].sum(), default=slice(0, 0))
+    found = [slice(first, last + 1) for first, last in runs(flags)]
+    return max(found, key=lambda run: (flags if weights is None else weights)[run].sum(), default=slice(0, 0))
 
 
 def _follow_lungs(masks: list[np.ndarray]) -> np.ndarray:

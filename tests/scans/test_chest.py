@@ -31,14 +31,14 @@ def test_whole_chests_are_ok_however_sick(chest):
     assert status(chest, filled(voxels, -100)) == "ok"  # white lungs
 
 
-@pytest.mark.parametrize("part", [np.s_[:18], np.s_[14:], np.s_[12:16]])
+@pytest.mark.parametrize("part", [np.s_[:18], np.s_[14:], np.s_[12:16], np.s_[18:19]])
 def test_cut_lungs_are_incomplete(chest, part):
     assert status(chest, chest.voxels[part]) == "incomplete"
 
 
 def test_other_things_are_unsuitable(chest):
     belly = chest.voxels[-1:].repeat(30, 0)
-    assert status(chest, chest.voxels[18:19]) == "unsuitable"
+    assert status(chest, belly[:1]) == "unsuitable"
     assert status(chest, belly) == "unsuitable"
     assert status(chest, np.concatenate([chest.voxels[24:], belly])) == "unsuitable"
     assert status(chest, chest.voxels[:, :, 30:45]) == "unsuitable"
