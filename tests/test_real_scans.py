@@ -95,3 +95,25 @@ def test_lung_pet_ct_dx_builds_one_series_from_its_study(real):
     ]
     assert "--min_slices" in run(erf_cache, *words).err
     assert "adenocarcinoma 1 scans of 1 patients" in run(erf_cache, *words, "--min_slices", 20).out
+
+
+def test_a_belly_with_the_lung_bases_is_no_chest(real):
+    assert run(erf, "check", real / "unsuitable", "--json", "--workers", 0).objects[0]["status"] == "unsuitable"
+
+
+def test_a_real_chest_with_a_stretch_left_out_or_one_side_is_incomplete(real):
+    scan = read_scan(real / "scans/normal-1.nii.gz")
+    for voxels in (np.delete(scan.voxels, np.s_[50:70], 0), scan.voxels[..., :128], scan.voxels[70:71]):
+        assert status(scan, voxels) == "incomplete"
+
+
+def test_single_slices_of_different_people_are_scored_and_stay_apart(real):
+    words = "check", real / "mosmed/scans", "--labels", real / "mosmed/labels.csv", "--json", "--workers", 0
+    rows = run(erf, *words).objects
+    assert len({row["patient"] for row in rows}) == len(rows) == 731
+    assert sum(row["status"] == "incomplete" for row in rows) == 729  # two are windowed so that no lung shows
+
+
+def test_two_real_reconstructions_are_near_copies(real):
+    folders = sorted((real / "lung-pet-ct-dx").glob("*/*/*/*/*"))
+    assert "Near copies" in run(erf, "check", *folders, "--workers", 0).out

@@ -5,16 +5,19 @@ import sys
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..cohorts.cohort import HEALTHY_NAMES, Cohort, class_counts
+from ..cohorts.cohort import HEALTHY_NAMES, Case, Cohort, class_counts
 from ..cohorts.labelled import class_folders, join_table
+from ..cohorts.patients import copy_sets, patient_numbers
 from ..cohorts.table import Columns, read_table
 from ..errors import ErfError, ScanError, some
 from ..grouping import grouped
 from ..scans.chest import judge_chest
 from ..scans.find import find_scans
+from ..scans.likeness import sketch
 from ..scans.profile import lung_profile
 from ..scans.read import read_source
 from ..scans.source import Source
@@ -39,20 +42,17 @@ def check(argv: list[str], **about: str) -> int:
         with suppress(ErfError):
             cohort = class_folders(sources, roots[0])
 
-    cases = {case.source.name: case for case in cohort.cases} if cohort else {}
     found = {source.name: result for source, result in workers.run(_examine, sources, "Checking scans")}
-    rows = []
-    for source in sources:
-        result, case = found.pop(source.name), cases.get(source.name)
-        row = (
-            {"status": "unreadable", "reason": str(result), "notes": list(source.notes)}
-            if isinstance(result, ScanError)
-            else result
-        )
-        row = {"scan": source.name} | row | ({"label": case.label, "patient": case.patient} if case else {})
+    rows = [{"scan": source.name} | _or_unreadable(found.pop(source.name), source) for source in sources]
+    sets = copy_sets([row.get("digest", row["scan"]) for row in rows], [row.pop("sketch", "") for row in rows])
+    copies = {row["scan"]: number for row, number in zip(rows, sets, strict=True)}
+    cohort = cohort and replace(cohort, cases=_with_copies(cohort.cases, copies))
+    cases = {case.source.name: case for case in cohort.cases} if cohort else {}
+    for row in rows:
+        if case := cases.get(row["scan"]):
+            row |= {"label": case.label, "patient": case.patient}
         print(json.dumps(row) if args.json else _line(row))
-        rows.append(row)
-    print("", *_summary(rows, cohort), sep="\n", file=sys.stderr if args.json else sys.stdout)
+    print("", *_summary(rows, copies, cohort), sep="\n", file=sys.stderr if args.json else sys.stdout)
     return 0 if any(source.files for source in sources) else 1
 
 
@@ -60,7 +60,21 @@ def _examine(source: Source) -> dict[str, Any]:
     scan = read_source(source)
     verdict = judge_chest(scan, lung_profile(scan))
     facts = {"notes": scan.notes, "shape": scan.voxels.shape, "format": scan.details["format"], "digest": scan.digest()}
+    facts["sketch"] = sketch(scan) if verdict.scored else ""
     return verdict._asdict() | facts | ({"series": source.series.number} if source.series else {})
+
+
+def _or_unreadable(result: dict[str, Any] | ScanError, source: Source) -> dict[str, Any]:
+    if isinstance(result, ScanError):
+        return {"status": "unreadable", "reason": str(result), "notes": list(source.notes)}
+    return result
+
+
+def _with_copies(cases: list[Case], copies: dict[str, int]) -> list[Case]:
+    """With one name for the patients whom a copy joins, as the folds will."""
+    numbers = patient_numbers([case.patient for case in cases], [copies[case.source.name] for case in cases])
+    names: dict[int, str] = {}
+    return [replace(case, patient=names.setdefault(n, case.patient)) for case, n in zip(cases, numbers, strict=True)]
 
 
 def _line(row: dict[str, Any]) -> str:
@@ -71,7 +85,7 @@ def _line(row: dict[str, Any]) -> str:
     return f"{row['status']:11}{row['scan']}  {', '.join(filter(None, facts))}  {' '.join(remarks).strip()}".rstrip()
 
 
-def _summary(rows: list[dict[str, Any]], cohort: Cohort | None) -> Iterator[str]:
+def _summary(rows: list[dict[str, Any]], copies: dict[str, int], cohort: Cohort | None) -> Iterator[str]:
     counts, fixes = Counter(row["status"] for row in rows), []
     yield f"{len(rows)} scans: {', '.join(f'{count} {status}' for status, count in counts.most_common())}."
     for note, count in Counter(note for row in rows for note in row["notes"] if note.startswith("Assumed")).items():
@@ -84,30 +98,32 @@ def _summary(rows: list[dict[str, Any]], cohort: Cohort | None) -> Iterator[str]
         fixes.append(f"Export or copy the {counts['unreadable']} unreadable scans again: {named('unreadable')}.")
     if cohort is not None:
         yield f"Labelled: {class_counts(cohort.cases) or 'none'}."
+        if assumed := sum(case.assumed for case in cohort.cases):
+            yield f"Nothing names the patient of {assumed} scans, so ERF assumes one scan each. A patient column would."
         yield from (f"Not joined: {item.name}: {item.reason}" for item in cohort.excluded)
         if cohort.excluded:
             fixes.append(
                 f"Mend the {len(cohort.excluded)} rows and scans that did not join: "
                 f"{some(item.name for item in cohort.excluded)}."
             )
-    copies = [same for same in grouped(rows, lambda row: row.get("digest") or row["scan"]) if len(same) > 1]
-    for same in copies:
-        yield f"Same pixels: {', '.join(row['scan'] for row in same)}"
+    sets = [same for same in grouped(rows, lambda row: copies[row["scan"]]) if len(same) > 1]
+    for same in sets:
+        kind = "Same pixels" if len({row["digest"] for row in same}) == 1 else "Near copies"
+        yield f"{kind}: {', '.join(row['scan'] for row in same)}"
         if len({row["label"] for row in same if "label" in row}) > 1:
             fixes.append(f"Give one label to the copies {some(row['scan'] for row in same)}.")
-    if copies:
-        fixes.append(f"Remove the copies in {len(copies)} sets of duplicates. Until then, each set shares a fold.")
-    if counts["incomplete"] + counts["unsuitable"] > (len(rows) - counts["unreadable"]) / 2:
-        yield (
-            "Most scans are not whole chests. "
-            "A model trained on them accepts their like; a model of whole chests does not."
+    if sets:
+        fixes.append(f"Remove the copies in {len(sets)} sets of duplicates. Until then, each set shares a fold.")
+    if counts["unsuitable"]:
+        fixes.append(f"Replace the {counts['unsuitable']} unsuitable scans: {named('unsuitable')}.")
+    parts = [row for row in rows if row["status"] == "incomplete"]
+    if sum(row["extent"] == "excerpt" for row in parts) > (counts["ok"] + len(parts)) / 2:
+        yield "Most scans are excerpts: image stacks of part of a chest. A model of them can clear only their like."
+        parts = [row for row in parts if row["extent"] != "excerpt"]
+    if parts:
+        fixes.append(
+            f"Replace the {len(parts)} incomplete scans, which are never cleared: {some(row['scan'] for row in parts)}."
         )
-    else:
-        fixes += [
-            f"Replace the {counts[status]} {status} scans: {named(status)}."
-            for status in ("unsuitable", "incomplete")
-            if counts[status]
-        ]
     labels = {case.label for case in cohort.cases} if cohort else set()
     if cohort and len(labels) < 2:
         fixes.append("Training needs two classes or more.")

@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from ..errors import ErfError
 from ..scans.source import Source
+from .table import fold
 
 HEALTHY_NAMES = {"normal", "healthy", "negative", "control"}
 DECISIONS = {"review", "not scored"}
@@ -17,7 +18,8 @@ class Case:
     source: Source
     patient: str
     label: str
-    columns: dict[str, str] = field(default_factory=dict)  # the rest of its row in the table
+    columns: dict[str, str] = field(default_factory=dict)  # cells of its row in the table
+    assumed: bool = False  # nothing names its patient, so `patient` is a stand-in of its own
 
 
 class Exclusion(NamedTuple):
@@ -30,6 +32,7 @@ class Exclusion(NamedTuple):
 class Cohort:
     cases: list[Case]
     excluded: list[Exclusion] = field(default_factory=list)
+    root: str = ""  # the folder as it was given, with which the scans' names begin
 
     def without_short(self, least: int) -> "Cohort":
         """A volume file's length is not known before it is read, so it stays."""
@@ -39,13 +42,13 @@ class Cohort:
         return replace(self, cases=cases, excluded=self.excluded + reasons)
 
     def plain(self) -> dict[str, Any]:
-        cases = [[case.source.plain(), case.patient, case.label, case.columns] for case in self.cases]
-        return {"cases": cases, "excluded": self.excluded}
+        cases = [[case.source.plain(), case.patient, case.label, case.columns, case.assumed] for case in self.cases]
+        return {"cases": cases, "excluded": self.excluded, "root": self.root}
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> "Cohort":
         cases = [Case(Source.from_plain(source), *rest) for source, *rest in values["cases"]]
-        return cls(cases, [Exclusion(*item) for item in values["excluded"]])
+        return cls(cases, [Exclusion(*item) for item in values["excluded"]], values.get("root", ""))
 
 
 def class_counts(cases: Iterable[Case]) -> str:
@@ -63,8 +66,8 @@ def order_classes(labels: Iterable[str], negative: str | None) -> list[str]:
         raise ErfError(f"training needs two classes or more, and the usable scans have: {listed}. See `erf check`.")
     if taken := [name for name in names if name.casefold() in DECISIONS]:
         raise ErfError(f"a class cannot be called {taken[0]}, which is one of ERF's decisions. Rename it.")
-    wanted = HEALTHY_NAMES if negative is None else {negative.strip().casefold()}
-    healthy = [name for name in names if name.casefold() in wanted]
+    wanted = HEALTHY_NAMES if negative is None else {fold(negative)}
+    healthy = [name for name in names if fold(name) in wanted]
     if len(healthy) != 1:
         raise ErfError(f"name the healthy class with --negative. The classes are: {listed}.")
     return healthy + [name for name in names if name != healthy[0]]

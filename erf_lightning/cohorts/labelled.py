@@ -1,8 +1,10 @@
 """A folder of scans, labelled by a table or by its folders' names."""
 
 import os
+import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from ..errors import ErfError
@@ -10,13 +12,30 @@ from ..grouping import grouped
 from ..scans.source import Source
 from ..scans.volumes import SUFFIXES
 from .cohort import Case, Cohort, Exclusion
+from .columns import check_unused
+from .patients import identify
 from .table import Row, fold
 
 ENDINGS = (*SUFFIXES, ".zip", ".dcm")
+MASKS = re.compile(r"labels(tr|ts)?|(lung_?|lesion_?|infection_?)?masks?|seg(s|mentations?)?|gt|annotations?")
+MOST_LEVELS = 32  # of folders, that a row can name or lie above its scan
 
 
-def join_table(sources: list[Source], rows: list[Row], roots: list[Path]) -> Cohort:
-    """Give each scan its row. What cannot be joined is excluded by name, in both directions."""
+def join_table(sources: list[Source], rows: list[Row], roots: list[Path], used: Collection[str] = ()) -> Cohort:
+    """Give each scan its row. What cannot be joined is excluded by name, in both directions.
+
+    `used` are further columns that the user has a use for.
+    """
+    cohort = _join(sources, rows, roots)
+    stated = any(row.patient for row in rows)
+    if stated and not cohort.cases:  # the files may bear the patients' ids instead
+        by_patient = _join(sources, [row._replace(scan=row.patient) for row in rows], roots)
+        cohort = by_patient if by_patient.cases else cohort
+    check_unused(cohort.cases, {*used, *(rows[0].settled if rows else ())}, stated)
+    return cohort
+
+
+def _join(sources: list[Source], rows: list[Row], roots: list[Path]) -> Cohort:
     excluded, by_id = [], {}
     spellings = _spellings(row.label for row in rows)
     for same in grouped(rows, lambda row: _key(row.scan)):
@@ -33,33 +52,33 @@ def join_table(sources: list[Source], rows: list[Row], roots: list[Path]) -> Coh
         by_id[_key(same[0].scan)] = name, same[0], problem
 
     matches = [next(((key, place) for key, place in _names(s, roots) if key in by_id), None) for s in sources]
-    places = defaultdict(set)
+    places, masks = defaultdict(set), set()
     for key, place in filter(None, matches):
         places[key].add(place)
-    # A row that leaves its patient blank joins the patient of another scan with the same DICOM id.
-    patients = _spellings(row.patient for row in rows)
-    joined = [(_dicom_patient(s), by_id[match[0]][1]) for s, match in zip(sources, matches, strict=True) if match]
-    stated = {dicom: row.patient for dicom, row in joined if dicom and row.patient}
-    cases = []
+    for found in places.values():  # a mask often bears its scan's name, in a folder of masks
+        if (own := {place for place in found if MASKS.fullmatch(Path(place).parent.name.casefold())}) != found:
+            masks |= own
+            found -= own
+    patients, cases = _spellings(row.patient for row in rows), []
     for source, match in zip(sources, matches, strict=True):
         if match is None:
             excluded.append(Exclusion(source.name, source.problem or "no row of the table names it."))
             continue
         name, row, problem = by_id[match[0]]
-        if len(places[match[0]]) > 1:
+        if match[1] in masks:
+            problem = "it lies in a folder of masks, and the row fits a scan too."
+        elif len(places[match[0]]) > 1:
             problem = "the row fits several folders or files. Give the path in the table."
         if problem:
             excluded.append(Exclusion(source.name, f"{name}: {problem}"))
         else:
-            dicom = _dicom_patient(source)
-            patient = row.patient or stated.get(dicom) or dicom or row.scan
-            patient = patients.get(fold(patient), patient)
-            cases.append(Case(source, patient, spellings[fold(row.label)], row.columns))
+            patient = patients[fold(row.patient)] or row.scan
+            cases.append(Case(source, patient, spellings[fold(row.label)], row.columns, assumed=not row.patient))
     unpadded = {key.lstrip("0") for s, m in zip(sources, matches, strict=True) if not m for key, _ in _names(s, roots)}
     for key in [key for key in by_id if key not in places]:
         hint = " Its leading zeros differ from a scan's: save the column as text." * (key.lstrip("0") in unpadded)
         excluded.append(Exclusion(by_id[key][0], f"the row matches no scan.{hint}", "row"))
-    return Cohort(cases, excluded)
+    return Cohort(identify(cases), excluded)
 
 
 def class_folders(sources: list[Source], root: Path) -> Cohort:
@@ -71,19 +90,19 @@ def class_folders(sources: list[Source], root: Path) -> Cohort:
     spellings, cases, excluded = _spellings(labels), [], []
     for source, path in zip(sources, paths, strict=True):
         if len(path) > 1:
-            cases.append(Case(source, _dicom_patient(source) or "/".join(path[:2]), spellings[fold(path[0])]))
+            cases.append(Case(source, "/".join(path[:2]), spellings[fold(path[0])], assumed=True))
         else:
             excluded.append(Exclusion(source.name, source.problem or "it lies in no class's folder."))
+    cases = identify(cases)
+    folders = [case.patient for case in cases if case.assumed]
+    if len(set(folders)) < len(folders):  # some hold several scans, so they are patients' folders
+        cases = [replace(case, assumed=False) for case in cases]
     return Cohort(cases, excluded)
 
 
 def _spellings(labels: Iterable[str]) -> dict[str, str]:
     """COVID and Covid are one class, under its commonest spelling."""
     return {fold(label): label for label, _ in reversed(Counter(labels).most_common())}
-
-
-def _dicom_patient(source: Source) -> str:
-    return fold(source.series.patient) if source.series else ""
 
 
 def _key(text: str) -> str:
@@ -94,17 +113,18 @@ def _key(text: str) -> str:
 def _names(source: Source, roots: list[Path]) -> Iterator[tuple[str, str]]:
     """What a row may call the scan, most specific first, each with the place that it then means."""
     path, tops = Path(source.path), {Path(os.path.abspath(root)) for root in roots}
-    names = []
-    for place in (path, *path.parents):
-        names.append([(_key("/".join(place.parts[i:])), str(place)) for i in range(len(place.parts))])
-        if place in tops:
-            break
-    shared = source.name.endswith(("#" + source.parts[0][1].partition("/")[0],))  # a folder of many patients
-    by_patient = [(_key(patient), "") for patient in filter(None, [_dicom_patient(source)])]
-    if shared:
+    series = source.series
+    by_patient = [(_key(series.patient), "")] if series and series.patient else []
+    if source.name.endswith("#" + source.parts[0][1].partition("/")[0]):  # a folder of many patients
         yield _key(source.name.rpartition("/")[2]), source.name
         yield from by_patient
-    yield from names[0]
-    yield from by_patient
-    for above in names[1:]:
-        yield from above
+    for place in (path, *path.parents[:MOST_LEVELS]):
+        keys = [_key("/".join(place.parts[i:])) for i in range(len(place.parts))[-MOST_LEVELS:]]
+        yield from ((key, str(place)) for key in keys)
+        if place == path:
+            yield from ((key.removesuffix("_0000"), str(place)) for key in keys)  # nnU-Net's first channel
+            yield from by_patient
+        if place in tops:
+            break
+    if series:
+        yield from ((_key(name), series.study) for name in (series.uid, series.study, series.accession) if name)

@@ -4,6 +4,7 @@ import csv
 import re
 import unicodedata
 import warnings
+import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from io import StringIO
@@ -12,14 +13,21 @@ from typing import Any, NamedTuple
 
 from charset_normalizer import from_bytes
 
-from ..errors import ErfError, some
+from ..errors import ErfError, out_of_memory, some
 
 # Each role's usual headers, best first, without case, spaces or punctuation.
-HEADERS = {
-    "scan": ("scan", "scanid", "scanname", "folder", "file", "filename", "path", "case", "caseid", "id"),
-    "label": ("label", "labels", "class", "diagnosis"),
-    "patient": ("patient", "patientid", "subject", "subjectid"),
+USUAL = {
+    "scan": """scan scanid scanname folder file filename path case caseid id volumename
+        accession accessionnumber accessionno seriesuid seriesinstanceuid studyuid studyinstanceuid""",
+    "label": "label labels class diagnosis",
+    "patient": """patient patientid subject subjectid mrn patientmrn medicalrecordnumber medicalrecordno
+        patientnumber patientno patientnr patientnum patientcode patientidentifier patientkey idpatient
+        pid patid patno patnr ptid subjid subjectnumber subjectno usubjid participant participantid personid
+        hospitalnumber hospitalno nhsnumber nhsno chinumber uhid urnumber chartnumber chartno empi
+        pseudonym pseudoid anonid patientenid patientennummer patientennr ipp numeropatient nhc
+        paciente idpaciente pacienteid paziente idpaziente 患者id 患者编号 病人id 病历号 환자번호""",
 }
+HEADERS = {role: names.split() for role, names in USUAL.items()}
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 BLANK = {"", "n/a", "#n/a", "na", "nan", "null", "?"}
 HEADER_WITHIN = 50  # rows
@@ -40,12 +48,18 @@ class Row(NamedTuple):
     scan: str
     label: str  # empty where none is given
     patient: str
-    columns: dict[str, str]
+    columns: dict[str, str]  # every cell, by its header
+    settled: frozenset[str]  # the headers that need not be asked whether they name the patient
 
 
 def fold(text: str) -> str:
-    """The form in which ids and labels are compared."""
-    return unicodedata.normalize("NFKC", text).casefold().strip()
+    """The form in which ids and labels are compared. pandas writes 7 as 7.0 once its column has a blank."""
+    return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFKC", text).casefold().strip())
+
+
+def bare(text: str) -> str:
+    """The form in which headers are compared."""
+    return re.sub(r"[\W_]", "", fold(text))
 
 
 def read_table(path: Path, columns: Columns) -> list[Row]:
@@ -57,7 +71,7 @@ def read_table(path: Path, columns: Columns) -> list[Row]:
     for grid in _grids(path):
         for place, cells in enumerate(grid[:HEADER_WITHIN]):
             if roles := _roles(cells, columns):
-                return list(_rows(path, grid, place, roles))
+                return list(_rows(path, grid, place, roles, bool(columns.patient)))
             seen = max(seen, [cell for cell in cells if cell], key=len)
     wanted = [columns.scan or "scan", columns.label or "label", *filter(None, [columns.patient])]
     raise ErfError(
@@ -88,10 +102,36 @@ def _sheets(path: Path) -> list[list[list[str]]]:
 
     try:
         with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > MOST_BYTES:
+                raise ErfError(f"{path} is above the limit of 100 MB, unpacked. Save the labels alone, or as CSV.")
+            # A sheet's own size counts cells that are only formatted, to the last of a million rows.
+            sizes = [_filled(sheet) for sheet in load_workbook(file, read_only=True, data_only=True).worksheets]
             sheets = load_workbook(file, data_only=True).worksheets
     except Exception as error:
+        if isinstance(error, ErfError) or out_of_memory(error):
+            raise
         raise ErfError(f"{path} is not a readable xlsx workbook. Save it again as xlsx or CSV.") from error
-    return [[[_shown(cell) for cell in row] for row in s.iter_rows()] for s in sheets if s.sheet_state == "visible"]
+    return [_cells(sheet, *size) for sheet, size in zip(sheets, sizes, strict=True) if sheet.sheet_state == "visible"]
+
+
+def _filled(sheet: Any) -> tuple[int, int]:
+    """The last row and column that hold a value."""
+    sheet.reset_dimensions()
+    last_row = last_column = 1
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        if places := [place for place, value in enumerate(values, 1) if value is not None]:
+            last_row, last_column = number, max(last_column, places[-1])
+    return last_row, last_column
+
+
+def _cells(sheet: Any, rows: int, columns: int) -> list[list[str]]:
+    """A cell that is merged downwards, as a patient's often is over their scans, counts for each of its rows."""
+    grid = [[_shown(cell) for cell in row] for row in sheet.iter_rows(max_row=rows, max_col=columns)]
+    for merged in sheet.merged_cells.ranges:
+        if merged.min_col == merged.max_col <= columns:
+            for cells in grid[merged.min_row : merged.max_row]:
+                cells[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
+    return grid
 
 
 def _shown(cell: Any) -> str:
@@ -111,10 +151,6 @@ def _tidy(cell: str) -> str:
 
 def _roles(cells: list[str], columns: Columns) -> dict[str, list[int]]:
     """Where each role's columns are, if these cells are the header."""
-
-    def bare(text: str) -> str:
-        return re.sub(r"[\W_]", "", fold(text))
-
     headers, roles = [bare(cell) for cell in cells], {}
     for role, usual in HEADERS.items():
         named = getattr(columns, role)
@@ -127,8 +163,10 @@ def _roles(cells: list[str], columns: Columns) -> dict[str, list[int]]:
     return roles if {"scan", "label"} <= roles.keys() else {}
 
 
-def _rows(path: Path, grid: list[list[str]], top: int, roles: dict[str, list[int]]) -> Iterator[Row]:
+def _rows(path: Path, grid: list[list[str]], top: int, roles: dict[str, list[int]], named: bool) -> Iterator[Row]:
+    """`named` says that the user named the patients' column."""
     header = grid[top]
+    settled = frozenset(header if named else (header[places[0]] for places in roles.values()))
     if twice := [header[places[0]] for places in roles.values() if len(places) > 1]:
         raise ErfError(f"{path} has two columns called {twice[0]}. Rename one.")
     for number, cells in enumerate(grid[top + 1 :], top + 2):
@@ -142,4 +180,4 @@ def _rows(path: Path, grid: list[list[str]], top: int, roles: dict[str, list[int
             raise ErfError(f"{path}, row {number}, has a line break in an id or label. Look for an unclosed quote.")
         rest = {name: cells[place] for place, name in enumerate(header) if name}
         label, patient = ("" if fold(value) in BLANK else value for value in (label.rstrip("."), patient.strip("-")))
-        yield Row(number, scan, label, patient, rest)
+        yield Row(number, scan, label, patient, rest, settled)
