@@ -1,11 +1,14 @@
 """Options from the command line and from YAML, in LightningCLI's manner."""
 
 import argparse
+import os
 import re
+import sys
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any, NoReturn, TypeVar
 
+import yaml
 from jsonargparse import ArgumentParser
 
 from ..errors import ErfError
@@ -14,6 +17,7 @@ from ..training.config import Config, ModelOptions
 Options = TypeVar("Options", bound=Config)
 PACKAGE = Path(__file__).parents[1]
 SHIPPED = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"  # wheel, checkout
+PATHS = ("source", "labels", "data", "cache", "out", "ckpt", "encoder_weights")
 
 
 class ConfigParser(ArgumentParser):
@@ -23,10 +27,14 @@ class ConfigParser(ArgumentParser):
 
 
 def read_config(name: str) -> str:
-    """From a path, or by the name of a shipped config. jsonargparse would read it in the locale's encoding."""
+    """From a path, or by the name of a shipped config. As ASCII, since jsonargparse first tries it as a path."""
     for path in (Path(name), SHIPPED / name, SHIPPED / f"{name}.yaml"):
         if path.is_file():
-            return path.read_text(encoding="utf-8-sig", errors="replace") + "\n"
+            try:
+                tree = yaml.compose(path.read_text(encoding="utf-8-sig", errors="replace"), yaml.SafeLoader)
+            except yaml.YAMLError as error:
+                raise ErfError(f"the config {name} is not valid YAML: {' '.join(str(error).split())}") from error
+            return yaml.serialize(tree) if tree else "{}"
     shipped = ", ".join(sorted(path.name for path in SHIPPED.glob("*.yaml")))
     raise ErfError(f"the config {name} does not exist. Give a path, or one of: {shipped}.")
 
@@ -43,7 +51,13 @@ def parse(kind: type[Options], argv: list[str], unlisted: Collection[str] = (), 
     words = [
         read_config(word) if before == "--config" else word for before, word in zip(["", *words], words, strict=False)
     ]
-    values = parser.parse_args(words).as_dict()
+    if any(word.startswith("--print_config") for word in words) and hasattr(sys.stdout, "reconfigure"):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # as configs are read
+    if sys.getfilesystemencoding() != "ascii":
+        values = parser.parse_args(words).as_dict()
+    else:  # there, Python keeps the bytes of accents apart, which suits paths and no other text
+        values = parser.parse_args([os.fsencode(word).decode(errors="surrogateescape") for word in words]).as_dict()
+        values |= {k: os.fsdecode(values[k].encode(errors="surrogateescape")) for k in PATHS if values.get(k)}
     del values["config"]
     values["model"] = ModelOptions(**values["model"])
     return kind(**values)

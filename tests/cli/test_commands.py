@@ -1,4 +1,5 @@
 import ast
+import os
 import shutil
 import subprocess
 import sys
@@ -6,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import yaml
 from PIL import Image
 
 from erf_lightning.cli.main import ERF, ERF_CACHE, erf, erf_cache
-from tests.support import ROOT, run, save_dicom, save_nifti
+from tests.support import BIN, ROOT, run, save_dicom, save_nifti
 
 LAYERS = ["scans", "cohorts", "models", "sampling", "store", "evaluation", "screening", "training", "reports", "cli"]
 
@@ -107,3 +109,14 @@ def test_pick_prints_picks_draws_them_and_says_when_there_are_no_lungs(chest):
     assert (ran.status, "belly.nii: no lungs" in ran.err) == (3, True)
     assert Image.open("picks.png").width > 1000
     assert "none to pick" in run(erf, "pick", "belly.nii", "--sampler", "li").err
+
+
+def test_accents_survive_print_config_in_an_ascii_locale():
+    Path("mine.yaml").write_text("source: Thorax-é\n", encoding="utf-8")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    words = [BIN / "erf", "cv", "--config", "mine.yaml", "--negative", "négatif", "--print_config"]
+    printed = yaml.safe_load(subprocess.run(words, capture_output=True, env=ascii_only, check=True).stdout)
+    assert (printed["source"], printed["negative"]) == ("Thorax-é", "négatif")
+    Path("Thorax-é").mkdir()
+    done = subprocess.run([BIN / "erf-cache", "build", "--config", "mine.yaml"], capture_output=True, env=ascii_only)
+    assert b"is not sorted into folders" in done.stderr
