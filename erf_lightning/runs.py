@@ -7,6 +7,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from .access import file_mode
 from .disk import DRAFT, digest, read_json, remove, write_json
 from .errors import ErfError, some
 
@@ -15,9 +16,18 @@ STATE = ".erf"
 OUTPUTS = ("best.ckpt", "split.json", "metrics.json", "predictions.csv", "report.html", "results.csv", "tables.md")
 
 
+def results_in(out: Path) -> list[Path]:
+    """What ERF may have written there. The folder itself can be the user's own."""
+    return [out / name for name in (STATE, *OUTPUTS, "curve.json", "uncertainty.csv", "accuracy_time.png")]
+
+
+def saved_settings(out: Path) -> dict[str, Any]:
+    return read_json(out / STATE / "run.json") or {}
+
+
 def check_folder(out: Path, settings: dict[str, Any]) -> None:
     """Refuse a folder that holds results of a run with other `settings`. Only the keys given are compared."""
-    saved = read_json(out / STATE / "run.json") or {}
+    saved = saved_settings(out)
     if saved.get("version", VERSION) > VERSION:
         raise ErfError(f"{out} was written by a newer ERF. Upgrade ERF, or give another --out.")
     results = [name for name in OUTPUTS if (out / name).exists()] + [p.name for p in out.glob(f"{STATE}/*/[!.]*")]
@@ -28,18 +38,23 @@ def check_folder(out: Path, settings: dict[str, Any]) -> None:
 
 
 @contextmanager
-def claim_folder(out: Path, settings: dict[str, Any]) -> Iterator[Path]:
-    """Hold the folder against other processes, and yield the place for the run's own state."""
+def claim_folder(out: Path, settings: dict[str, Any], parts: dict[str, Any] | None = None) -> Iterator[Path]:
+    """Hold the folder against other processes, and yield the place for the run's own state.
+
+    `parts` are the settings of parts of the run, which may come and go, but never change.
+    """
+    parts = parts or {}
     check_folder(out, settings)
     state = out / STATE
     state.mkdir(parents=True, exist_ok=True)
     try:
-        lock = FileLock(state / "lock").acquire(timeout=2)
+        lock = FileLock(state / "lock", mode=file_mode()).acquire(timeout=2)
     except Timeout as error:
         raise ErfError(f"another run is writing to {out}. Wait for it, or give another --out.") from error
     with lock:
-        check_folder(out, settings)
-        write_json(state / "run.json", {"version": VERSION} | settings, indent=1)
+        saved = saved_settings(out) if parts else {}
+        check_folder(out, settings | {name: value for name, value in parts.items() if name in saved})
+        write_json(state / "run.json", saved | {"version": VERSION} | parts | settings, indent=1)
         for draft in [*out.glob(f"{DRAFT}*"), *state.rglob(f"{DRAFT}*")]:  # left by a run that was killed
             remove(draft)
         yield state

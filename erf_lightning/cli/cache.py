@@ -1,8 +1,10 @@
 """`erf-cache build`, `info`, `verify` and `prune`."""
 
+from contextlib import AbstractContextManager
 from dataclasses import fields
 from pathlib import Path
 
+from ..access import as_private_as
 from ..cohorts.cohort import class_counts
 from ..errors import ErfError
 from ..store import upkeep
@@ -11,13 +13,15 @@ from ..store.options import DataOptions
 from ..store.store import Store
 from ..training.config import Config
 from .configs import parse
+from .guards import guarded
 from .main import Parser
 
 
 def build(argv: list[str], **about: str) -> None:
     training = {field.name for field in fields(Config)} - {field.name for field in fields(DataOptions)}
     config = parse(Config, argv, training | {"score"}, **about)
-    data = load_data(config, config.make_recipe(), config.weights)
+    with guarded([config]):
+        data = load_data(config, config.make_recipe(), config.weights)
     if not data.entries:
         raise ErfError("no scan could be cached, for the reasons above.")
     stores = ", ".join(sorted({str(Path(config.cache, entry.store.path.name)) for entry in data.entries}))
@@ -33,7 +37,8 @@ def info(argv: list[str], **about: str) -> None:
 
 def verify(argv: list[str], **about: str) -> None:
     for store in _stores(argv, **about):
-        damaged = upkeep.verify(store)
+        with _as_private(store):
+            damaged = upkeep.verify(store)
         print(
             f"{store.path.name}: "
             + (f"removed {damaged} damaged arrays; the next build makes them again." if damaged else "no damage.")
@@ -41,8 +46,19 @@ def verify(argv: list[str], **about: str) -> None:
 
 
 def prune(argv: list[str], **about: str) -> None:
+    busy = []
     for store in _stores(argv, **about):
-        print(f"{store.path.name}: freed {upkeep.prune(store) / 1e6:.1f} MB.")
+        try:
+            with _as_private(store):
+                print(f"{store.path.name}: freed {upkeep.prune(store) / 1e6:.1f} MB.")
+        except ErfError as error:
+            busy.append(str(error))
+    if busy:
+        raise ErfError(" ".join(busy))
+
+
+def _as_private(store: Store) -> AbstractContextManager[None]:
+    return as_private_as([store.path / "cohort.json"], [store.path])
 
 
 def _stores(argv: list[str], prog: str, description: str) -> list[Store]:

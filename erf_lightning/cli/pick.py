@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..access import as_private_as
 from ..errors import ErfError, ScanError
 from ..sampling.networks import Weights, shared_networks
 from ..sampling.recipe import RECIPES, Recipe
@@ -15,6 +16,7 @@ from ..sampling.stages import Stages
 from ..scans.chest import judge_chest
 from ..scans.find import find_scans
 from ..scans.lungs import ASSUMED_FIELD_MM
+from ..scans.names import relative_to
 from ..scans.profile import step_mm
 from ..scans.read import read_source
 from ..scans.scan import to_grey
@@ -67,7 +69,9 @@ def pick(argv: list[str], **about: str) -> int:
     if drawn:
         from ..reports.picks import Picked, draw_picks
 
-        draw_picks([Picked(*scan) for scan in drawn], args.figure)
+        shorten = relative_to(args.scans)
+        with as_private_as(map(Path, args.scans), [args.figure]):
+            draw_picks([Picked(shorten(name), *rest) for name, *rest in drawn], args.figure)
     return UNSCORED if any(isinstance(result, ScanError) for result in results.values()) else 0
 
 

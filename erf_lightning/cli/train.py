@@ -1,43 +1,51 @@
 """`erf fit`, `erf cv`, `erf test` and `erf compare`."""
 
+import os
 import sys
 from dataclasses import fields
+from itertools import combinations, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..cohorts.cohort import class_counts
 from ..disk import digest, file_digest
 from ..errors import ErfError
-from ..reports.page import decimal
 from ..runs import check_folder, claim_folder
 from ..store.options import CohortOptions
+from ..store.store import Store
 from ..training.config import Config, TestConfig
 from ..training.grid import Grid
+from ..wording import decimal
 from .configs import parse
+from .guards import guarded
 
 if TYPE_CHECKING:
     from ..training.study import Study
 
+MOST_SUBSETS = 1024
 FIGURES = {
     "accuracy": "Accuracy",
     "recall": "Recall",
     "auroc": "AUROC",
     "miss_rate": "Diseased cleared",
     "cleared_rate": "Healthy cleared",
+    "false_flag_rate": "Healthy flagged",
     "review_rate": "To review",
+    "read_rate": "Flagged or review",
 }
 
 
 def fit(argv: list[str], **about: str) -> None:
-    config = parse(Config, argv, ["by"], **about).resolved()
+    config = parse(Config, argv, **about).resolved()
     out = Path(config.out or ".")
-    study, settings = _prepare("fit", config, out)
-    from ..training.experiments import fit, write_split
+    with guarded([config], out):
+        study, settings = _prepare("fit", config, out)
+        from ..training.experiments import fit, write_split
 
-    folds = study.folds(config.folds, config.seed)
-    with claim_folder(out, settings) as state:
-        write_split(study, folds, out)
-        checkpoint = fit(study, config, folds, out, state)
+        folds = study.folds(config.folds, config.seed)
+        with claim_folder(out, settings) as state:
+            write_split(study, folds, out)
+            checkpoint = fit(study, config, folds, out, state)
     for warning in checkpoint.warnings:
         print(f"WARNING: {warning}")
     print(
@@ -49,37 +57,39 @@ def fit(argv: list[str], **about: str) -> None:
 def cv(argv: list[str], **about: str) -> None:
     config = parse(Config, argv, **about).resolved()
     out = Path(config.out or f"runs/cv-{config.short_name()}")
-    study, settings = _prepare("cv", config, out)
-    from ..reports.evaluation import write_evaluation
-    from ..training.experiments import cross_validate, write_split
+    with guarded([config], out):
+        study, settings = _prepare("cv", config, out)
+        from ..reports.evaluation import write_evaluation
+        from ..training.experiments import cross_validate, write_split
 
-    folds = study.folds(config.folds, config.seed)
-    with claim_folder(out, settings) as state:
-        write_split(study, folds, out)
-        assessment, checkpoint = cross_validate(study, config, folds, out, state)
-        _show(write_evaluation(assessment, checkpoint, config, out, crossed=True), out)
+        folds = study.folds(config.folds, config.seed)
+        with claim_folder(out, settings) as state:
+            write_split(study, folds, out)
+            assessment, checkpoint = cross_validate(study, config, folds, out, state)
+            _show(write_evaluation(assessment, checkpoint, config, out, crossed=True), out)
     print(f"Model: {out / 'best.ckpt'}")
 
 
 def test(argv: list[str], **about: str) -> None:
-    listed = {field.name for field in fields(CohortOptions)} | {"ckpt", "sampler", "by", "out"}
+    listed = {field.name for field in fields(CohortOptions)} | {"ckpt", "sampler", "out"}
     config = parse(TestConfig, argv, {field.name for field in fields(Config)} - listed, **about)
     if not config.ckpt:
         raise ErfError("name the model to test: --ckpt best.ckpt.")
     from ..reports.evaluation import write_evaluation
     from ..screening.screener import Screener
-    from ..training.testing import load_test_study, test
+    from ..training.testing import load_test_study, test, tests_outside
 
     path = Path(config.ckpt)
     screener = Screener.load(path, config.sampler if config.sampler and set(config.sampler) & set(":.") else None)
     if config.max_miss not in (Config.max_miss, screener.policy.rule.max_miss):
         raise ErfError("a test keeps the checkpoint's thresholds. Give --max_miss to `erf cv` or `erf fit`.")
-    study = load_test_study(screener, path, config)
-    study.check_columns(config.by_columns)
-    settings = {"command": "test", "checkpoint": file_digest(path), "scans or labels": study.identity()}
-    out = Path(config.out or f"runs/test-{digest(settings)[:6]}")
-    with claim_folder(out, settings):
-        _show(write_evaluation(test(screener, study), screener.checkpoint, config, out, crossed=False), out)
+    held_out = [] if tests_outside(screener.checkpoint, config) else screener.checkpoint.cohorts
+    with guarded([config], Path(config.out or "runs"), [Store.open(Path(config.cache), name) for name in held_out]):
+        study = load_test_study(screener, path, config)
+        settings = {"command": "test", "checkpoint": file_digest(path), "scans or labels": study.identity()}
+        out = Path(config.out or f"runs/test-{digest(settings)[:6]}")
+        with claim_folder(out, settings):
+            _show(write_evaluation(test(screener, study), screener.checkpoint, config, out, crossed=False), out)
 
 
 def compare(argv: list[str], **about: str) -> None:
@@ -96,17 +106,13 @@ def compare(argv: list[str], **about: str) -> None:
         for name, task in tasks.items()
         if task.cells()
     }
-    out = Path(grid.out or f"runs/compare-{digest(settings, grid.source, grid.labels)[:6]}")
+    out = Path(grid.out or _comparison_folder(settings, grid))
     from ..reports.comparison import write_comparison
     from ..training.compare import compare
 
-    scans = {
-        "source and labels": [
-            grid.source and str(Path(grid.source).resolve()),
-            grid.labels and file_digest(Path(grid.labels)),
-        ]
-    }
-    with claim_folder(out, {"command": "compare"} | settings | scans) as state:
+    scans = [grid.source and str(Path(grid.source).resolve()), grid.labels and file_digest(Path(grid.labels))]
+    whole = {"command": "compare", "source and labels": scans}
+    with guarded(list(tasks.values()), out), claim_folder(out, whole, settings) as state:
         tables = [compare(name, task, state / "work") for name, task in tasks.items()]
         print(
             write_comparison(
@@ -114,6 +120,16 @@ def compare(argv: list[str], **about: str) -> None:
             )
         )
     print(f"Tables and plot: {out}")
+
+
+def _comparison_folder(settings: dict[str, Any], grid: Grid) -> str:
+    """That of a run of some of these tasks, if there is one, so that adding a task repeats no other."""
+    subsets = (names for count in range(len(settings), 0, -1) for names in combinations(settings, count))
+    folders = [
+        f"runs/compare-{digest({name: settings[name] for name in names}, grid.source, grid.labels)[:6]}"
+        for names in islice(subsets, MOST_SUBSETS)
+    ]
+    return next(filter(os.path.exists, folders), folders[0])
 
 
 def _prepare(command: str, config: Config, out: Path) -> tuple["Study", dict[str, Any]]:
@@ -125,23 +141,28 @@ def _prepare(command: str, config: Config, out: Path) -> tuple["Study", dict[str
 
     make_trainer(config)
     study = Study.load(config)
-    study.check_columns(config.by_columns)
     print(class_counts(entry.case for entry in study.entries), file=sys.stderr)
     return study, settings | {"scans or labels": study.identity()}
 
 
 def _show(metrics: dict[str, Any], out: Path) -> None:
+    from ..training.findings import missed
+
+    def line(title: str, value: float | None, bounds: list[float] | None, remark: str = "") -> None:
+        span = f"({decimal(bounds[0])} to {decimal(bounds[1])})" if bounds else ""
+        print(f"  {title:18} {'  '.join(filter(None, [decimal(value), span, remark]))}")
+
     for warning in metrics["warnings"]:
         print(f"WARNING: {warning}")
     print(f"{metrics['scans']} scans of {metrics['patients']} patients, with 95% intervals by patient:")
     for name, title in FIGURES.items():
-        bounds = metrics["intervals"][name]
-        print(
-            f"  {title:18}{decimal(metrics[name])}"
-            + (f"  ({decimal(bounds[0])} to {decimal(bounds[1])})" if bounds else "")
-        )
-    beside = (
-        "" if metrics["score"] == "entropy" else f"; by entropy {decimal(metrics['recall_mis_by_score']['entropy'])}"
-    )
-    print(f"  {'Recall_mis':18}{decimal(metrics['recall_mis'])}  (by {metrics['score']}{beside})")
+        line(title, metrics[name], metrics["intervals"][name], missed(metrics) if name == "miss_rate" else "")
+        if name == "recall":
+            for label, row in metrics["recall_by_class"].items():
+                line(f"  {label}", row["recall"], row["interval"], f"{row['right']} of {row['scans']} scans")
+    others = {"entropy": metrics["recall_mis_by_score"]["entropy"], "chance": metrics["recall_mis_chance"]}
+    beside = "".join(f"; by {name} {decimal(value)}" for name, value in others.items() if name != metrics["score"])
+    line("Recall_mis", metrics["recall_mis"], None, f"(by {metrics['score']}{beside})")
+    if assumed := metrics["counts"]["assumed_scans"]:
+        print(f"Nothing identifies the patient of {assumed} scans, so ERF assumed one scan each.")
     print(f"Report: {out / 'report.html'}")

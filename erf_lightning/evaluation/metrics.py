@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .resampling import Statistic, interval, patient_shares
+from .shares import Share
 
 REVIEW = -1
 MOST_UNCERTAIN = 15  # the paper's Recall_mis looks at this many scans of a fold
@@ -35,14 +36,6 @@ class Outcomes:
         return Outcomes(*(column[rows] for column in columns), {k: v[rows] for k, v in self.scores.items()})  # type: ignore[call-arg, arg-type]
 
 
-def share(hits: np.ndarray, among: np.ndarray | float = 1.0) -> Statistic:
-    def statistic(weights: np.ndarray) -> float:
-        total = (weights * among).sum()
-        return float((weights * among * hits).sum() / total) if total else np.nan
-
-    return statistic
-
-
 def auroc(positive: np.ndarray, scores: np.ndarray) -> Statistic:
     """The chance that a positive outranks a negative, ties counting half."""
     _, ranks = np.unique(scores, return_inverse=True)
@@ -55,21 +48,32 @@ def auroc(positive: np.ndarray, scores: np.ndarray) -> Statistic:
     return statistic
 
 
+def most_uncertain(scores: np.ndarray) -> np.ndarray:
+    return np.isin(np.arange(len(scores)), np.argsort(-scores, kind="stable")[:MOST_UNCERTAIN])
+
+
 def recall_mis(wrong: np.ndarray, scores: np.ndarray) -> float:
     """The share of the errors that lie among the most uncertain scans."""
-    return share(np.isin(np.arange(len(wrong)), np.argsort(-scores, kind="stable")[:MOST_UNCERTAIN]))(wrong)
+    return Share(most_uncertain(scores))(wrong)
 
 
-def statistics(outcomes: Outcomes) -> dict[str, Statistic]:
-    labels, right, cleared = outcomes.labels, ~outcomes.wrong, outcomes.decisions == 0
-    recalls = [share(right, labels == label) for label in np.unique(labels[labels > 0])]
+def recall_mis_by_chance(outcomes: Outcomes) -> float | None:
+    """What a score drawn at random would get: the share of a fold that is looked at."""
+    sizes = [int((outcomes.folds == fold).sum()) for fold in np.unique(outcomes.folds[outcomes.wrong])]
+    return mean_of([min(1, MOST_UNCERTAIN / size) for size in sizes])
+
+
+def shares(outcomes: Outcomes) -> dict[str, Share]:
+    labels, decisions, right = outcomes.labels, outcomes.decisions, ~outcomes.wrong
+    sick, well = (patient_shares(rows, outcomes.patients) for rows in (labels > 0, labels == 0))
     return {
-        "accuracy": share(right),
-        "recall": lambda weights: float(np.mean([recall(weights) for recall in recalls] or np.nan)),
-        "auroc": auroc(labels > 0, outcomes.disease),
-        "miss_rate": share(cleared, patient_shares(labels > 0, outcomes.patients)),
-        "cleared_rate": share(cleared, patient_shares(labels == 0, outcomes.patients)),
-        "review_rate": share(outcomes.decisions == REVIEW),
+        "accuracy": Share(right),
+        "recall": Share(right, (labels > 0) / np.bincount(labels)[labels]),  # each disease weighs the same
+        "miss_rate": Share(decisions == 0, sick),
+        "cleared_rate": Share(decisions == 0, well),
+        "false_flag_rate": Share(decisions > 0, well),
+        "review_rate": Share(decisions == REVIEW),
+        "read_rate": Share(decisions != 0),
     }
 
 
@@ -79,21 +83,43 @@ def number(value: float) -> float | None:
 
 
 def figures(outcomes: Outcomes, intervals: bool = True) -> dict[str, Any]:
-    measures, ones = statistics(outcomes), np.ones(len(outcomes.labels))
-    values: dict[str, Any] = {name: number(measure(ones)) for name, measure in measures.items()}
-    values |= {"scans": len(ones), "patients": len(np.unique(outcomes.patients))}
+    rates, ranking = shares(outcomes), auroc(outcomes.labels > 0, outcomes.disease)
+    ones, patients = np.ones(len(outcomes.labels)), outcomes.patients
+    values: dict[str, Any] = {name: number(rate(ones)) for name, rate in rates.items()}
+    values |= {"auroc": number(ranking(ones)), "scans": len(ones), "patients": len(np.unique(patients))}
     if intervals:
-        sick, well = (len(np.unique(outcomes.patients[rows])) for rows in (outcomes.labels > 0, outcomes.labels == 0))
-        counts = {"recall": sick, "miss_rate": sick, "cleared_rate": well, "auroc": min(sick, well)}
-        values["intervals"] = {
-            name: _widened(interval(measure, outcomes.patients), counts.get(name, values["patients"]))
-            for name, measure in measures.items()
-        }
+        counts = values["counts"] = patient_counts(outcomes)
+        values["intervals"] = {name: rate.interval(patients) for name, rate in rates.items()}
+        fewest = min(counts["diseased_patients"], counts["healthy_patients"])
+        values["intervals"]["auroc"] = _widened(interval(ranking, patients), fewest)
     return values
 
 
+def patient_counts(outcomes: Outcomes) -> dict[str, int]:
+    """Here a patient counts in full if any one of their scans does."""
+    sick, decisions = outcomes.labels > 0, outcomes.decisions
+    rows = {
+        "diseased": sick,
+        "missed": sick & (decisions == 0),
+        "healthy": ~sick,
+        "flagged_healthy": ~sick & (decisions > 0),
+    }
+    return {f"{name}_patients": len(np.unique(outcomes.patients[chosen])) for name, chosen in rows.items()}
+
+
+def recalls(outcomes: Outcomes) -> list[dict[str, Any]]:
+    """For each class, how many of its scans have it as their most probable."""
+    found = []
+    for label in range(outcomes.probabilities.shape[1]):
+        own = outcomes.labels == label
+        rate = Share(~outcomes.wrong, own)
+        counts = {"right": int((own & ~outcomes.wrong).sum()), "scans": int(own.sum())}
+        found.append(counts | {"recall": number(rate(np.ones(len(own)))), "interval": rate.interval(outcomes.patients)})
+    return found
+
+
 def _widened(bounds: list[float] | None, patients: int) -> list[float] | None:
-    """Resampling cannot doubt a share of none or of all. There the exact binomial bound takes its place."""
+    """Resampling cannot doubt an AUROC of 0 or 1. There the exact binomial bound takes its place."""
     if bounds == [0, 0]:
         return [0, 1 - 0.025 ** (1 / patients)]
     return [0.025 ** (1 / patients), 1] if bounds == [1, 1] else bounds
@@ -106,6 +132,7 @@ def summarise(outcomes: Outcomes) -> dict[str, Any]:
     caught = {name: [number(recall_mis(fold.wrong, fold.scores[name])) for fold in folds] for name in finders}
     return figures(outcomes) | {
         "recall_mis": mean_of(caught["default"]),
+        "recall_mis_chance": recall_mis_by_chance(outcomes),
         "recall_mis_by_score": {name: mean_of(values) for name, values in caught.items()},
         "error_auroc": {name: number(finder(np.ones(len(outcomes.labels)))) for name, finder in finders.items()},
         "error_auroc_over_entropy": {

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from math import ceil
+from typing import Literal
 
 import numpy as np
 
@@ -10,6 +11,8 @@ from .resampling import interval, patient_shares
 
 UNCERTAIN_SHARE = 0.05  # of scans like the training ones go to review for their uncertainty
 NOVEL_SHARE = 0.01  # and this share for their distance from the training scans
+LEAST_PATIENTS = 10  # diseased and healthy alike, for a model to be called no better than chance
+USEFUL_AUROC = 0.75  # an interval that reaches from chance to here has ruled out neither
 
 
 @dataclass(frozen=True)
@@ -20,26 +23,43 @@ class Rule:
     novel_above: float
     lacking: int  # diseased patients more that the promise takes
     above_chance: bool
+    too_few: bool = False  # to tell it from chance
+    overrun: bool = False  # the whole interval of the cross-validated miss rate lay above `max_miss`
 
     @property
     def fault(self) -> str:
         """Why the rule clears nobody, or nothing."""
+        faults = []
         if self.lacking:
-            return f"a miss rate of {self.max_miss:.3g} takes {self.lacking} more diseased patients to calibrate"
-        return "" if self.above_chance else "the model is no better than chance"
+            more = f"{self.lacking} more diseased patients"
+            faults.append(f"a miss rate of {self.max_miss:.3g} takes {more} to calibrate")
+        if self.overrun:
+            faults.append("in cross-validation it cleared more diseased patients than chance can explain")
+        if not self.above_chance and not self.too_few:
+            faults.append("the model is no better than chance")
+        elif not self.above_chance and not self.lacking:
+            faults.append("its patients were too few to show that the model beats guessing")
+        return ", and ".join(faults)
 
     def decide(self, probabilities: np.ndarray, uncertainty: float, distance: float, flaw: str = "") -> tuple[int, str]:
         """A class or REVIEW, and the reason for a review. A scan with a `flaw` is never cleared."""
         best = int(probabilities.argmax())
         if not distance <= self.novel_above:
             return REVIEW, "It is unlike the training scans."
-        if not self.above_chance or (best == 0 and self.lacking):
+        if not self.above_chance or (best == 0 and self.fault):
             return REVIEW, f"Nobody is cleared, because {self.fault}."
         if best == 0 and flaw:
             return REVIEW, "It looks normal, but cannot be cleared."
         if best == 0 and not probabilities[1:].sum() < self.clear_below:
             return REVIEW, "Disease is not unlikely enough to clear it."
         return (REVIEW, "The model is uncertain.") if uncertainty > self.uncertain_above else (best, "")
+
+
+def against_chance(bounds: list[float] | None) -> Literal["better", "no better", "unknown"]:
+    """From an AUROC's interval."""
+    if bounds is None:
+        return "unknown"
+    return "better" if bounds[0] > 0.5 else "no better" if bounds[1] < USEFUL_AUROC else "unknown"
 
 
 def patients_needed(max_miss: float) -> int:
@@ -68,12 +88,14 @@ def fit_rule(
 ) -> Rule:
     """From scans that the model which scored them had not trained on."""
     disease, diseased = probabilities[:, 1:].sum(1), labels > 0
-    bounds = interval(auroc(diseased, disease), patients)
+    chance = against_chance(interval(auroc(diseased, disease), patients))
+    fewest = min(len(np.unique(patients[rows])) for rows in (diseased, ~diseased))
     return Rule(
         max_miss,
         clear_below=clearing_threshold(disease, diseased, patients, max_miss),
         uncertain_above=float(np.quantile(uncertainty, 1 - UNCERTAIN_SHARE, method="higher")),
         novel_above=float(np.quantile(distance, 1 - NOVEL_SHARE, method="higher")),
         lacking=max(0, patients_needed(max_miss) - len(np.unique(patients[diseased]))),
-        above_chance=bounds is not None and bounds[0] > 0.5,
+        above_chance=chance == "better",
+        too_few=chance == "unknown" or fewest < LEAST_PATIENTS,
     )

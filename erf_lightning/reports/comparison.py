@@ -11,6 +11,7 @@ from matplotlib.figure import Figure
 from ..disk import drafting, write_text
 from ..grouping import grouped
 from ..training.compare import Table
+from ..wording import rounded
 from .spreadsheet import write_csv
 
 METHOD = """Figures are in percent, as mean ± standard deviation over folds; AUROCs and differences are pooled.
@@ -54,6 +55,7 @@ def _score_columns(row: dict[str, Any]) -> dict[str, str]:
         "Model": f"{row['sampler']} at {row['slices']}",
         "Score": row["score"],
         "Recall_mis": _spread(row, "recall_mis"),
+        "By chance": _percent(row["recall_mis_chance"]),
         "Published": _percent(row["published"], 2),
         "Error AUROC": _percent(row["error_auroc"]),
         "Error AUROC difference": _paired(row),
@@ -62,7 +64,7 @@ def _score_columns(row: dict[str, Any]) -> dict[str, str]:
 
 
 def _percent(value: float | None, digits: int = 1) -> str:
-    return "" if value is None else f"{100 * value:.{digits}f}"
+    return "" if value is None else rounded(100 * value, digits, 100)
 
 
 def _spread(row: dict[str, Any], name: str) -> str:

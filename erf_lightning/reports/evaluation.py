@@ -12,11 +12,13 @@ import numpy as np
 from ..cohorts.table import fold
 from ..disk import write_json
 from ..evaluation.metrics import REVIEW, figures
+from ..scans.names import relative_to
 from ..screening.checkpoint import Checkpoint
 from ..screening.policy import NOT_SCORED, Result
 from ..screening.thumbnails import thumbnails
-from ..training.assessment import Assessment, shortcut_warnings
+from ..training.assessment import Assessment
 from ..training.config import Config
+from ..training.findings import findings_of_test, fold_warnings, missed, shortcut_warnings
 from .charts import charts
 from .page import data_url, write_page
 from .spreadsheet import write_predictions
@@ -31,11 +33,8 @@ def write_evaluation(
 ) -> dict[str, Any]:
     """`crossed` tells a cross-validation from a test. Returns the metrics."""
     study, outcomes, rule = assessment.study, assessment.outcomes, checkpoint.policy.rule
-    usable = not rule.fault and assessment.above_chance
-    metrics = assessment.metrics | {
-        "usable": usable,
-        "warnings": checkpoint.warnings
-        + (_fold_warnings(assessment, usable) if crossed else _test_warnings(assessment)),
+    metrics = assessment.metrics | _verdict(assessment, checkpoint, crossed)
+    metrics |= {
         "classes": study.classes,
         "score": checkpoint.policy.score,
         "rule": asdict(rule),
@@ -66,32 +65,32 @@ def write_evaluation(
         config=config,
         recipe=checkpoint.recipe,
         plan=checkpoint.classifier.architecture,
-        partial=study.partial,
+        scope=checkpoint.policy.scope,
+        sketched=bool(checkpoint.sketches),
+        missed=missed(metrics),
+        short=(short := relative_to(study.roots)),
         phantoms=all(entry.record.get("scanner", "").startswith("Phantom") for entry in study.entries),
         sizes=[((outcomes.labels == i).sum(), len(set(outcomes.patients[outcomes.labels == i]))) for i in numbers],
         predicted=[[predicted[i, j] for j in numbers] for i in numbers],
         decided=[[decided[i, j] for j in (*numbers, REVIEW)] for i in numbers],
         charts={title: data_url(svg, "svg+xml") for title, svg in charts(outcomes, checkpoint.policy.score).items()},
-        errors=list(_worst_errors(assessment)),
+        errors=[item | {"scan": short(item["scan"])} for item in _worst_errors(assessment)],
         libraries=", ".join(f"{name} {version(name)}" for name in LIBRARIES),
     )
     return metrics
 
 
-def _fold_warnings(assessment: Assessment, usable: bool) -> list[str]:
-    idle = sum(
-        bool(fold["rule"]["lacking"]) or not fold["rule"]["above_chance"] for fold in assessment.metrics["folds"]
-    )
-    return [
-        f"In {idle} of the folds, the training side was too small or too weak to clear anybody. "
-        "The saved model, made from all patients, does clear scans, so it will miss more than these figures show."
-    ] * bool(idle and usable)
-
-
-def _test_warnings(assessment: Assessment) -> list[str]:
-    chance = ["This model is not usable on these scans: it is no better than chance here."]
-    here = [f"In the test scans: {text}" for text in shortcut_warnings(assessment.metrics["audit"])]
-    return chance * (not assessment.above_chance) + here
+def _verdict(assessment: Assessment, checkpoint: Checkpoint, crossed: bool) -> dict[str, Any]:
+    """Whether the model is usable, and the warnings, failures first."""
+    metrics, policy = assessment.metrics, checkpoint.policy
+    if crossed:
+        failures, cautions = list[str](), fold_warnings(metrics, policy)
+    else:
+        metrics["counts"]["unlike_scans"] = assessment.unlike(policy)
+        failures, cautions = findings_of_test(metrics, policy)
+        cautions += shortcut_warnings(metrics["audit"], "test")
+    warnings = failures + checkpoint.warnings + cautions
+    return {"usable": not failures and not policy.fault, "warnings": warnings}
 
 
 def _columns(assessment: Assessment, config: Config) -> dict[str, list[str]]:
@@ -123,6 +122,8 @@ def _worst_errors(assessment: Assessment) -> Iterator[dict[str, Any]]:
             "picture": data_url(picture),
             "captions": captions,
             "sides": bool(entry.record["spacing"]),
-            "slices": entry.record["shape"][0],
+            "slices": entry.slices,
             "label": entry.case.label,
+            "left": False,
+            "scored_at": None,
         }

@@ -8,14 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from .. import __version__
 from ..disk import drafting
-
-
-def percent(value: float | None) -> str:
-    return "n/a" if value is None else f"{100 * value:.0f}%"
-
-
-def decimal(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.2f}"
+from ..wording import decimal, percent
 
 
 def data_url(content: bytes, kind: str = "jpeg") -> str:

@@ -39,4 +39,6 @@ def write_predictions(
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
         return FORMULA.sub(r"\1'", value)
-    return f"{value:.7g}" if isinstance(value, float) else value
+    if not isinstance(value, float):
+        return value
+    return str(value) if value < 1 and f"{value:.7g}" == "1" else f"{value:.7g}"

@@ -60,8 +60,8 @@ class Stages:
 
     @cached_property
     def profile(self) -> Profile:
-        slices, *rest = self._keep("lungs", lambda: (np.array(lung_profile(self._read()), np.float32), {}))[0]
-        return Profile(slices.astype(int), *rest)
+        rows = self._keep("lungs", lambda: (np.array(lung_profile(self._read()), np.float32), {}))[0]
+        return Profile.from_array(rows)
 
     def take(self, indices: Any) -> Sample:
         """The sample made of these whole slices, in anatomical order."""

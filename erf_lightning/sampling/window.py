@@ -9,11 +9,16 @@ from ..scans.scan import Scan, to_grey
 from ..workers import threaded
 
 
+def placement(shape: Sequence[int], spacing: Sequence[float] | None, size: int) -> tuple[int, int, int, int]:
+    """Where in the square a scan's slices lie: top, left, rows and columns."""
+    extent = np.multiply(shape[1:], spacing[1:] if spacing else 1)
+    rows, columns = (max(1, round(side)) for side in size * extent / extent.max())
+    return (size - rows) // 2, (size - columns) // 2, rows, columns
+
+
 def windowed(scan: Scan, indices: Sequence[int], window: tuple[int, int], size: int) -> np.ndarray:
     """uint8 (len(indices), size, size)."""
-    extent = np.multiply(scan.voxels.shape[1:], scan.spacing[1:] if scan.spacing else 1)
-    rows, columns = (max(1, round(side)) for side in size * extent / extent.max())
-    top, left = (size - rows) // 2, (size - columns) // 2
+    top, left, rows, columns = placement(scan.voxels.shape, scan.spacing, size)
     images = np.zeros((len(indices), size, size), np.uint8)
 
     def fill(place: int) -> None:

@@ -10,7 +10,7 @@ from ..models.weights import load_tensors, save_tensors
 from ..sampling.recipe import Recipe
 from .policy import Policy
 
-VERSION = 1
+VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Checkpoint:
     trained: list[str]  # pixel digests
     held_out: dict[str, str]  # pixel digest -> class
     warnings: list[str]  # the audit's verdict
+    sketches: list[str]  # by which near copies of the training scans are known; version 1 has none
 
     def save(self, path: Path) -> None:
         values = vars(self) | {
@@ -41,8 +42,11 @@ class Checkpoint:
         values = load_tensors(path)
         if not isinstance(values, dict) or "erf_checkpoint" not in values:
             raise ErfError(f"{path} is not an ERF checkpoint. Give the best.ckpt of `erf fit` or `erf cv`.")
-        if values.pop("erf_checkpoint") > VERSION:
+        if (version := values.pop("erf_checkpoint")) > VERSION:
             raise ErfError(f"{path} was written by a newer ERF. Upgrade ERF to use it.")
+        if version == 1:
+            named = (text.replace("a shortcut.", "a shortcut in the training scans.") for text in values["warnings"])
+            values |= {"sketches": [], "warnings": list(named)}
         classifier = Classifier(Architecture(**values.pop("architecture")))
         classifier.load_state_dict(values["classifier"])
         values |= {"recipe": Recipe(**values["recipe"]), "policy": Policy.from_plain(values["policy"])}

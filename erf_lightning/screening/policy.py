@@ -9,6 +9,7 @@ from ..evaluation.calibration import Calibration, entropy, fit_calibration, soft
 from ..evaluation.metrics import REVIEW
 from ..evaluation.referral import Rule, fit_rule
 from ..scans.chest import Verdict
+from .scope import Scope
 
 NOT_SCORED = "not scored"
 
@@ -53,7 +54,7 @@ class Policy:
     score: str
     calibration: Calibration
     rule: Rule
-    partial: list[int] | None  # for a model of partial stacks, the fewest and most slices that they had
+    scope: Scope
 
     @classmethod
     def fit(
@@ -63,7 +64,7 @@ class Policy:
         patients: np.ndarray,
         classes: list[str],
         score: str,
-        partial: list[int] | None,
+        scope: Scope,
         max_miss: float,
     ) -> "Policy":
         """From readings by models that had not trained on those patients."""
@@ -73,23 +74,28 @@ class Policy:
         uncertainty = np.array([r.scores(p)[score] for r, p in zip(readings, probabilities, strict=True)])
         distance = np.array([reading.distance for reading in readings])
         rule = fit_rule(probabilities, uncertainty, distance, labels, patients, max_miss)
-        return cls(classes, score, calibration, rule, partial)
+        return cls(classes, score, calibration, rule, scope)
 
-    def admit(self, verdict: Verdict, slices: int) -> Verdict:
-        """A model of partial stacks takes their like as they are."""
-        if self.partial and verdict.status != "ok" and self.partial[0] <= slices <= self.partial[1]:
-            return Verdict("ok")
-        return verdict
+    @property
+    def fault(self) -> str:
+        """Why the model clears nobody, or nothing."""
+        incomplete = "it was trained on incomplete scans, and neither those nor any other kind can be cleared by it"
+        return self.rule.fault or ("" if self.scope.clears else incomplete)
 
-    def conclude(self, reading: Reading, verdict: Verdict, notes: list[str]) -> Result:
-        """`verdict` is the one that `admit` gave."""
+    def conclude(self, reading: Reading, verdict: Verdict, slices: int, notes: list[str]) -> Result:
         probabilities = self.calibration(np.array(reading.logits))
         scores = reading.scores(probabilities)
-        choice, reason = self.rule.decide(probabilities, scores[self.score], reading.distance, verdict.reason)
-        flaw = verdict.reason if verdict.status == "ok" else f"The scan is {verdict.status}: {verdict.reason}"
+        remark = verdict.reason if verdict.status == "ok" else f"The scan is {verdict.status}: {verdict.reason}"
+        if objection := self.scope.objection(verdict.extent, slices):
+            choice, reason = REVIEW, objection
+        elif verdict.extent == "excerpt":
+            choice, reason = self.rule.decide(probabilities, scores[self.score], reading.distance)
+            remark = f"Only part of the chest was seen: an excerpt of {slices} slice{'s' if slices > 1 else ''}."
+        else:
+            choice, reason = self.rule.decide(probabilities, scores[self.score], reading.distance, remark)
         return Result(
             decision="review" if choice == REVIEW else self.classes[choice],
-            reason=f"{reason} {flaw}".strip(),
+            reason=f"{reason} {remark}".strip(),
             probabilities=dict(zip(self.classes, probabilities.tolist(), strict=True)),
             uncertainty=scores[self.score],
             key_slices=reading.picks,
@@ -99,12 +105,16 @@ class Policy:
         )
 
     def plain(self) -> dict[str, Any]:
-        return asdict(self) | {"calibration": list(self.calibration)}
+        return asdict(self) | {"calibration": list(self.calibration), "scope": list(self.scope)}
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> "Policy":
         calibration, rule = Calibration(*values["calibration"]), Rule(**values["rule"])
-        return cls(values["classes"], values["score"], calibration, rule, values["partial"])
+        if "scope" in values:
+            scope = Scope(*values["scope"])
+        else:  # version 1 recorded only the slice counts, and only where most scans were not whole
+            scope = Scope(["excerpt"], values["partial"]) if values["partial"] else Scope(["whole"], [])
+        return cls(values["classes"], values["score"], calibration, rule, scope)
 
 
 def refusal(verdict: Verdict) -> Result:

@@ -52,8 +52,8 @@ class Screener:
     def explain(self, scan: Scan) -> tuple[Result, np.ndarray | None]:
         """The result, and the images that the classifier saw."""
         stages = Stages.of(scan, self.networks)
-        verdict = self.policy.admit(judge_chest(scan, stages.profile), len(stages))
-        if verdict.status == "unsuitable":
+        verdict = judge_chest(scan, stages.profile)
+        if not verdict.scored:
             return refusal(verdict), None
         reading = take_reading(self.classifier, stages.inputs)
-        return self.policy.conclude(reading, verdict, scan.notes), stages.sample.images
+        return self.policy.conclude(reading, verdict, len(stages), scan.notes), stages.sample.images

@@ -13,11 +13,12 @@ from ..errors import ScanError
 from ..sampling.networks import Weights, shared_networks
 from ..sampling.recipe import Recipe
 from ..sampling.stages import Stages, Value
-from ..scans.chest import judge_chest
+from ..scans.chest import REVISION, Verdict
 from ..scans.read import read_source
 from ..scans.source import Source
 from ..scans.surroundings import surroundings
 from ..workers import Workers
+from .records import judged, judged_again
 from .store import DamageError, Store, group_name, stages_of
 
 CHOSEN = ("sample", "features")  # the stages that depend on the sampler
@@ -32,6 +33,14 @@ class Entry:
     recipe: Recipe
     record: dict[str, Any]
     sample_key: str
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict(self.record["status"], self.record["reason"], self.record["extent"])
+
+    @property
+    def slices(self) -> int:
+        return self.record["shape"][0]
 
     def read(self, stage: str) -> Value:
         return self.store.read(
@@ -51,7 +60,7 @@ def build(
     done: dict[str, tuple[dict[str, Any], str] | ScanError] = {}
     todo = []
     for source in (case.source for case in cohort.cases):
-        record = store.record(source.fingerprint)
+        record = _current(store.record(source.fingerprint))
         if source.problem:
             done[source.fingerprint] = ScanError(source.problem)
         elif record and not recipe.own_sampler and all(store.has(group, record["key"]) for group in groups):
@@ -71,10 +80,16 @@ def build(
     return entries, failures
 
 
+def _current(record: dict[str, Any] | None) -> dict[str, Any] | None:
+    return record if record and record.get("revision") == REVISION else None
+
+
 def build_scan(store: Store, recipe: Recipe, weights: Weights, source: Source) -> tuple[dict[str, Any], str]:
     """Compute the stages that are missing, reading the files only if one needs them."""
     read = cache(lambda: read_source(source))
     record = store.record(source.fingerprint)
+    if record and not _current(record):
+        record = None if source.unchanged() else judged_again(store, source, record)
     if record is None:
         pixels = read().digest()
         record = {"digest": pixels, "key": digest(pixels, read().spacing), "shape": read().voxels.shape}
@@ -109,7 +124,7 @@ def build_scan(store: Store, recipe: Recipe, weights: Weights, source: Source) -
                 getattr(stages, attributes[stage])
         if "status" not in record:
             scan = read()
-            record |= judge_chest(scan, stages.profile)._asdict() | scan.details | surroundings(scan)
+            record |= judged(scan, stages.profile) | scan.details | surroundings(scan)
             store.write_record(source.fingerprint, record := record | {"spacing": scan.spacing, "notes": scan.notes})
     finally:
         read.cache_clear()  # do not leave the voxels to the cycle collector

@@ -1,6 +1,5 @@
 """From the user's options to scans in stores: find, label, select, build."""
 
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ..cohorts.cohort import Cohort, Exclusion
+from ..cohorts.columns import check_named, only_used
 from ..cohorts.datasets import DATASETS
-from ..cohorts.demo import PATIENTS, write_demo
+from ..cohorts.demo import write_demo
 from ..cohorts.labelled import class_folders, join_table
 from ..cohorts.table import Columns, fold, read_table
-from ..disk import digest, read_json, write_json
 from ..errors import ErfError
 from ..grouping import grouped
 from ..sampling.networks import Weights
@@ -21,6 +20,7 @@ from ..sampling.recipe import Recipe
 from ..scans.find import find_scans
 from ..workers import Workers
 from .build import Entry, build
+from .listing import save_listing, saved_listing
 from .options import CohortOptions
 from .store import Store, group_name, stages_of
 
@@ -29,6 +29,17 @@ from .store import Store, group_name, stages_of
 class Data:
     entries: list[Entry]
     excluded: list[Exclusion]
+    roots: list[str]  # the folders with which the scans' names begin
+
+    def without(self, reasons: list[str]) -> "Data":
+        """Leave out each entry that has a reason, and say so on standard error."""
+        pairs = list(zip(self.entries, reasons, strict=True))
+        left = [Exclusion(entry.case.source.name, reason) for entry, reason in pairs if reason]
+        report_exclusions(left)
+        return Data([entry for entry, reason in pairs if not reason], self.excluded + left, self.roots)
+
+    def only_chests(self) -> "Data":
+        return self.without(["" if entry.verdict.scored else entry.verdict.reason for entry in self.entries])
 
 
 def load_data(
@@ -39,6 +50,8 @@ def load_data(
     `check` sees the labels first, so that a mistake about them costs no build.
     """
     listed = list_cohorts(options)
+    check_named([cohort for _, cohort in listed if cohort.cases], options.by_columns)
+    listed = [(store, only_used(cohort, options.by_columns)) for store, cohort in listed]
     entries, excluded = [], []
     long_enough = [cohort.without_short(_least_slices(options, store)) for store, cohort in listed]
     report_exclusions([item for cohort in long_enough for item in cohort.excluded])
@@ -46,12 +59,12 @@ def load_data(
     check({case.label for cohort in selected for case in cohort.cases})
     for (store, whole), cohort in zip(listed, selected, strict=True):
         store.create(recipe)
-        save_listing(store, whole, recipe)
+        save_listing(store, whole, [group_name(stage, recipe) for stage in stages_of(recipe)], options.by_columns)
         built, failures = build(cohort, store, recipe, weights, Workers(options.workers, options.scheduler))
         entries += built
         excluded += cohort.excluded + failures
         report_exclusions(failures)
-    return Data(entries, excluded)
+    return Data(entries, excluded, [cohort.root for _, cohort in listed])
 
 
 def list_cohorts(options: CohortOptions) -> list[tuple[Store, Cohort]]:
@@ -60,18 +73,6 @@ def list_cohorts(options: CohortOptions) -> list[tuple[Store, Cohort]]:
     if len(options.datasets) > 1 and options.source:
         raise ErfError("--source names one folder. For several datasets, put each under --data.")
     return [_list_cohort(options, name) for name in options.datasets or [""]]
-
-
-def saved_listing(store: Store) -> Cohort | None:
-    saved = read_json(store.path / "cohort.json")
-    return Cohort.from_plain(saved) if saved else None
-
-
-def save_listing(store: Store, cohort: Cohort, recipe: Recipe) -> None:
-    """Lets training go on without the source files, and tells `erf-cache prune` what is in use."""
-    listing = cohort.plain() | {"groups": [group_name(stage, recipe) for stage in stages_of(recipe)]}
-    if digest(read_json(store.path / "cohort.json")) != digest(listing):
-        write_json(store.path / "cohort.json", listing)
 
 
 def report_exclusions(excluded: list[Exclusion]) -> None:
@@ -84,10 +85,7 @@ def report_exclusions(excluded: list[Exclusion]) -> None:
 
 
 def _list_cohort(options: CohortOptions, dataset: str) -> tuple[Store, Cohort]:
-    name = f"demo-{options.patients}" if dataset == "demo" and options.patients != PATIENTS else dataset
-    root = Path(options.source or Path(options.data, name))
-    absolute = Path(os.path.abspath(root))
-    store = Store.open(Path(options.cache), name or f"scans-{digest(str(absolute))[:8]}")
+    root, store = options.place(dataset)
     columns = Columns(options.scan_column, options.label_column, options.patient_column)
     rows = read_table(Path(options.labels), columns) if options.labels else None
     workers = Workers(options.workers)
@@ -104,11 +102,12 @@ def _list_cohort(options: CohortOptions, dataset: str) -> tuple[Store, Cohort]:
             raise ErfError(f"{root} does not exist. Give the folder of scans to --source.")
     sources = find_scans([root], options.series, store.path / "folders.json", workers)
     if rows is not None:
-        return store, join_table(sources, rows, [root])
-    cohort = DATASETS[dataset].label(sources, root) if dataset else class_folders(sources, root)
-    if dataset and not cohort.cases:
+        cohort = join_table(sources, rows, [root], options.by_columns)
+    elif not dataset:
+        cohort = class_folders(sources, root)
+    elif not (cohort := DATASETS[dataset].label(sources, root)).cases:
         raise ErfError(f"{root} holds no scans of {dataset}. {DATASETS[dataset].where}.")
-    return store, cohort
+    return store, replace(cohort, root=root.as_posix())
 
 
 def _least_slices(options: CohortOptions, store: Store) -> int:

@@ -1,14 +1,16 @@
 """The options that choose scans and prepare them. Their docstrings are the commands' help."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from ..cohorts.datasets import DATASETS
 from ..cohorts.demo import PATIENTS
-from ..disk import file_digest
+from ..disk import digest, file_digest
 from ..errors import ErfError
 from ..sampling.networks import Weights
 from ..sampling.recipe import RECIPES, Recipe
+from .store import Store
 
 
 @dataclass
@@ -22,6 +24,7 @@ class CohortOptions:
         scan_column: The table's column of scan ids, if it has another name.
         label_column: The table's column of labels, if it has another name.
         patient_column: The table's column of patient ids, if it has another name.
+        by: Columns of the label table by which the report splits its results.
         series: The DICOM series to take from each study: a number, a UID, or part of its description.
         classes: Keep only these classes.
         balance: Draw from each class as many scans as the smallest has.
@@ -39,6 +42,7 @@ class CohortOptions:
     scan_column: str | None = None
     label_column: str | None = None
     patient_column: str | None = None
+    by: str | list[str] | None = None
     series: str | None = None
     classes: list[str] | None = None
     balance: bool = False
@@ -55,6 +59,20 @@ class CohortOptions:
         if unknown := [name for name in names if name not in DATASETS]:
             raise ErfError(f"--dataset takes {', '.join(DATASETS)}, not {unknown[0]}. For your own scans use --source.")
         return names
+
+    @property
+    def by_columns(self) -> list[str]:
+        return [self.by] if isinstance(self.by, str) else self.by or []
+
+    def place(self, dataset: str) -> tuple[Path, Store]:
+        """The folder and the store of a known cohort or, for no name, of the user's own scans."""
+        name = f"demo-{self.patients}" if dataset == "demo" and self.patients != PATIENTS else dataset
+        root = Path(self.source or Path(self.data, name))
+        return root, Store.open(Path(self.cache), name or f"scans-{digest(os.path.abspath(root))[:8]}")
+
+    @property
+    def places(self) -> list[tuple[Path, Store]]:
+        return [self.place(name) for name in self.datasets or ([""] if self.source else [])]
 
 
 @dataclass

@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from ..disk import digest, drafting, read_json, remove, write_json
-from ..errors import ErfError
+from ..errors import ErfError, out_of_memory
 from ..sampling.recipe import Recipe
 from ..sampling.stages import Value
 
-VERSION = 1
+VERSION = 2
 CHUNKS = {"slices": "c.0.0.0", "sample": "c.0.0.0", "lungs": "c.0.0", "embeddings": "c.0.0", "features": "c.0.0"}
 
 
@@ -40,8 +40,7 @@ class Store:
     @classmethod
     def open(cls, cache: Path, name: str) -> "Store":
         store = cls(Path(os.path.abspath(cache), f"{name}.zarr"))
-        version = (read_json(store.path / "zarr.json") or {}).get("attributes", {}).get("erf_store", VERSION)
-        if version > VERSION:
+        if store.version > VERSION:
             raise ErfError(f"{store.path} was written by a newer ERF. Upgrade ERF, or use another --cache.")
         return store
 
@@ -49,12 +48,19 @@ class Store:
     def name(self) -> str:
         return self.path.stem
 
+    @property
+    def version(self) -> int:
+        return (read_json(self.path / "zarr.json") or {}).get("attributes", {}).get("erf_store", VERSION)
+
+    def mark_current(self) -> None:
+        _write_group(self.path, {"erf_store": VERSION})
+
     def create(self, recipe: Recipe) -> None:
         """The root group, and a group for each of the recipe's stages."""
         groups = {self.path / group_name(stage, recipe): recipe.settings(stage) for stage in stages_of(recipe)}
         for path, attributes in {self.path: {"erf_store": VERSION}, **groups}.items():
             if not read_json(path / "zarr.json"):
-                write_json(path / "zarr.json", {"zarr_format": 3, "node_type": "group", "attributes": attributes})
+                _write_group(path, attributes)
 
     def groups(self) -> list[Path]:
         return sorted(path for stage in CHUNKS for path in self.path.glob(f"{stage}-*"))
@@ -77,9 +83,9 @@ class Store:
             values, plain = np.asarray(array[...]), dict(array.attrs)
             if not self.has(group, key) or plain.pop("digest") != digest(values.shape, plain):
                 raise ValueError("the chunk is missing, or its description has changed")
-        except (PermissionError, MemoryError):
-            raise
         except Exception as error:
+            if isinstance(error, PermissionError) or out_of_memory(error):
+                raise
             remove(path)
             raise DamageError(
                 f"{path} was damaged, and has been removed. Run the command again to rebuild it; "
@@ -117,3 +123,7 @@ class Store:
 
     def write_record(self, fingerprint: str, record: dict[str, Any]) -> None:
         write_json(self.record_path(fingerprint), record | {"check": digest(record)})
+
+
+def _write_group(path: Path, attributes: dict[str, Any]) -> None:
+    write_json(path / "zarr.json", {"zarr_format": 3, "node_type": "group", "attributes": attributes})

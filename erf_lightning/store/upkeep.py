@@ -8,7 +8,8 @@ from pathlib import Path
 from tqdm import tqdm
 
 from ..disk import DRAFT, read_json, remove
-from .data import saved_listing
+from .leases import alone
+from .listing import saved_groups, saved_listing, upgrade
 from .store import DamageError, Store
 
 DRAFT_SECONDS = 3600  # a younger draft may belong to a build that is still running
@@ -40,6 +41,7 @@ def describe(store: Store) -> Iterator[str]:
 
 def verify(store: Store) -> int:
     """Read every array, and remove the damaged ones so that the next build makes them again."""
+    upgrade(store)
     damaged = 0
     for group in store.groups():
         for key in tqdm(list(store.arrays(group)), group.name, disable=None, leave=False):
@@ -55,7 +57,7 @@ def unused(store: Store) -> list[Path]:
     cohort = saved_listing(store)
     if cohort is None:
         return []
-    groups = read_json(store.path / "cohort.json")["groups"]
+    groups = saved_groups(store)
     fingerprints = [case.source.fingerprint for case in cohort.cases]
     keys = {record["key"] for record in map(store.record, fingerprints) if record}
     records = set(map(store.record_path, fingerprints))
@@ -63,12 +65,15 @@ def unused(store: Store) -> list[Path]:
     for group in store.groups():
         found += [group / key for key in store.arrays(group) if key not in keys] if group.name in groups else [group]
     drafts = [*store.path.glob(f"{DRAFT}*"), *store.path.glob(f"*/{DRAFT}*")]
+    drafts += store.path.parent.glob(f".{store.name}.*.use")  # the leases of commands that were killed
     return found + [path for path in drafts if time.time() - path.stat().st_mtime > DRAFT_SECONDS]
 
 
 def prune(store: Store) -> int:
     """Returns the bytes freed."""
-    before = size_of(store.path)
-    for path in unused(store):
-        remove(path)
-    return before - size_of(store.path)
+    with alone(store):
+        before = size_of(store.path)
+        upgrade(store)
+        for path in unused(store):
+            remove(path)
+        return max(0, before - size_of(store.path))

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..evaluation.audit import audit
-from ..evaluation.metrics import REVIEW, Outcomes, summarise
-from ..evaluation.referral import Rule
+from ..evaluation.metrics import REVIEW, Outcomes, recalls, summarise
 from ..screening.policy import Policy, Reading, Result
 from .study import Study
 
@@ -34,38 +33,21 @@ class Assessment:
 
     @cached_property
     def metrics(self) -> dict[str, Any]:
-        return summarise(self.outcomes) | {"audit": audit_study(self.study)}
+        values = summarise(self.outcomes)
+        values["counts"]["assumed_scans"] = sum(entry.case.assumed for entry in self.study.entries)
+        by_class = dict(zip(self.study.classes, recalls(self.outcomes), strict=True))
+        return values | {"recall_by_class": by_class, "audit": audit_study(self.study)}
 
-    @property
-    def above_chance(self) -> bool:
-        bounds = self.metrics["intervals"]["auroc"]
-        return bounds is None or bounds[0] > 0.5  # with one class only, nothing speaks against the model
+    def unlike(self, policy: Policy) -> int:
+        """How many scans the model took for unlike its training scans, by their kind or by their features."""
+        strange = [bool(policy.scope.objection(entry.verdict.extent, entry.slices)) for entry in self.study.entries]
+        return int((strange | ~(self.outcomes.scores["distance"] <= policy.rule.novel_above)).sum())
 
 
 def conclude(study: Study, policy: Policy, row: int, reading: Reading) -> Result:
-    record = study.entries[row].record
-    return policy.conclude(reading, policy.admit(study.verdict(row), record["shape"][0]), record["notes"])
+    entry = study.entries[row]
+    return policy.conclude(reading, entry.verdict, entry.slices, entry.record["notes"])
 
 
 def audit_study(study: Study) -> dict[str, Any]:
     return audit(study.facts(), study.labels, study.patients) | {"duplicates": study.duplicates()}
-
-
-def warnings_for(rule: Rule, findings: dict[str, Any]) -> list[str]:
-    """What a reader must know before any figure. The checkpoint carries these."""
-    chance = " It is also no better than chance." * bool(rule.lacking and not rule.above_chance)
-    unusable = [f"This model is not usable, and clears nobody: {rule.fault}.{chance}"] if rule.fault else []
-    return unusable + shortcut_warnings(findings)
-
-
-def shortcut_warnings(findings: dict[str, Any]) -> list[str]:
-    found = [f"{name} (AUROC {findings['probes'][name]['auroc']:.2f})" for name in findings["shortcuts"]]
-    if not found:
-        return []
-    source = " The label follows the source: the classes come from different places." * (
-        "source" in findings["shortcuts"]
-    )
-    return [
-        f"The audit found a shortcut. With no view of the disease, the label can be predicted from: {', '.join(found)}."
-        f"{source} The model may have learnt that instead, and fail on other scans."
-    ]

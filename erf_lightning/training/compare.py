@@ -9,8 +9,9 @@ import numpy as np
 
 from ..disk import digest, read_json, write_json
 from ..errors import ErfError
-from ..evaluation.metrics import Outcomes, auroc, difference, mean_of, number, recall_mis, share, statistics
+from ..evaluation.metrics import Outcomes, auroc, difference, mean_of, number, recall_mis, recall_mis_by_chance, shares
 from ..evaluation.resampling import Statistic, interval
+from ..evaluation.shares import Share
 from .cells import run_cell
 from .grid import Grid
 from .published import ACCURACY, RECALL_MIS, published
@@ -58,13 +59,13 @@ def _sampler_rows(task: str, outcomes: dict[Any, Outcomes], results: dict[Any, A
     most = max(budget for _, budget in outcomes)
     for (sampler, budget), own in outcomes.items():
         row: dict[str, Any] = {"task": task, "sampler": sampler, "slices": budget or "all"}
-        measures = statistics(own)
+        folds = [shares(own.where(own.folds == fold)) for fold in np.unique(own.folds)]
         for name in ("accuracy", "recall"):
-            row |= _by_fold(name, [number(measures[name](own.folds == fold)) for fold in np.unique(own.folds)])
-        row["auroc"] = number(measures["auroc"](np.ones(len(own.labels))))
+            row |= _by_fold(name, [number(rates[name](np.ones(len(rates[name].hits)))) for rates in folds])
+        row["auroc"] = number(auroc(own.labels > 0, own.disease)(np.ones(len(own.labels))))
         base = outcomes[leader, budget or most]
         row |= _paired(
-            share(~own.wrong), share(~base.wrong), own, None if own is base else f"{leader} at {budget or most}"
+            Share(~own.wrong), Share(~base.wrong), own, None if own is base else f"{leader} at {budget or most}"
         )
         yield row | {
             "seconds": results[sampler, budget]["seconds"],
@@ -80,6 +81,7 @@ def _score_rows(
         for name in scores:
             row: dict[str, Any] = {"task": task, "sampler": sampler, "slices": budget or "all", "score": name}
             row |= _by_fold("recall_mis", [number(recall_mis(fold.wrong, fold.scores[name])) for fold in folds])
+            row["recall_mis_chance"] = recall_mis_by_chance(own)
             finder = auroc(own.wrong, own.scores[name])
             row["error_auroc"] = number(finder(np.ones(len(own.labels))))
             row |= _paired(

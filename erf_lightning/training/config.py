@@ -61,7 +61,6 @@ class Config(DataOptions):
         folds: How many folds of patients. `erf fit` holds out the first.
         seed: Seeds the folds and the training.
         max_miss: The expected share of diseased patients who may be cleared as normal.
-        by: Columns of the label table by which the report splits its results.
         loader_workers: Processes that load training batches. The default is 4 with a GPU, and otherwise 0.
         out: The folder for the results. The default is . for fit, and runs/<name> for cv.
         trainer: Arguments of Lightning's Trainer, as in --trainer.max_epochs 5.
@@ -71,15 +70,10 @@ class Config(DataOptions):
     folds: int = 5
     seed: int = 0
     max_miss: float = 0.05
-    by: str | list[str] | None = None
     loader_workers: int | None = None
     out: str | None = None
     model: ModelOptions = field(default_factory=ModelOptions)
     trainer: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def by_columns(self) -> list[str]:
-        return [self.by] if isinstance(self.by, str) else self.by or []
 
     def resolved(self) -> "Config":
         """Checked, and with every default filled in."""

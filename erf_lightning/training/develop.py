@@ -57,7 +57,7 @@ def develop(study: Study, config: Config, rows: np.ndarray, last: Path) -> Devel
         study.patients[known],
         study.classes,
         study.recipe.score,
-        study.partial,
+        study.scope(rows),
         config.max_miss,
     )
     # Only a share of the cohort calibrates, so the user must add more patients than the rule itself lacks.

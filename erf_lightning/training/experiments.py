@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from ..disk import read_json, write_json
+from ..evaluation.referral import Rule, against_chance
 from ..sampling.networks import shared_networks
 from ..screening.checkpoint import Checkpoint
 from ..screening.policy import Policy, Reading
-from .assessment import Assessment, audit_study, conclude, warnings_for
+from .assessment import Assessment, audit_study, conclude
 from .config import Config
 from .develop import Developed, develop, read_all
+from .findings import training_warnings
 from .study import Study
 
 
@@ -24,7 +26,7 @@ def fit(study: Study, config: Config, folds: np.ndarray, out: Path, state: Path)
     rows, last = np.flatnonzero(folds != 0), state / "work" / "last.ckpt"
     model = develop(study, config, rows, last)
     training_side = replace(study, entries=[study.entries[row] for row in rows])
-    return _save(study, config, model, rows, audit_study(training_side), out, last)
+    return _save(study, config, model, rows, training_warnings(model.policy, audit_study(training_side)), out, last)
 
 
 def cross_validate(
@@ -47,9 +49,16 @@ def cross_validate(
     print("Training on all patients", file=sys.stderr)
     last = state / "work" / "last.ckpt"
     model = develop(study, config, rows, last)
-    rule = replace(model.policy.rule, above_chance=model.policy.rule.above_chance and assessment.above_chance)
-    model = model._replace(policy=replace(model.policy, rule=rule))
-    return assessment, _save(study, config, model, rows, assessment.metrics["audit"], out, last)
+    policy = replace(model.policy, rule=_checked(model.policy.rule, assessment.metrics["intervals"]))
+    warnings = training_warnings(policy, assessment.metrics["audit"])
+    return assessment, _save(study, config, model._replace(policy=policy), rows, warnings, out, last)
+
+
+def _checked(rule: Rule, intervals: dict[str, Any]) -> Rule:
+    """The saved model clears nobody if the folds' models failed."""
+    if (chance := against_chance(intervals["auroc"])) != "better":
+        rule = replace(rule, above_chance=False, too_few=rule.too_few or chance == "unknown")
+    return replace(rule, overrun=intervals["miss_rate"][0] > rule.max_miss)
 
 
 def run_fold(study: Study, config: Config, folds: np.ndarray, fold: int, work: Path) -> dict[str, Any]:
@@ -79,7 +88,7 @@ def write_split(study: Study, folds: np.ndarray, out: Path) -> None:
 
 
 def _save(
-    study: Study, config: Config, model: Developed, rows: np.ndarray, findings: dict[str, Any], out: Path, last: Path
+    study: Study, config: Config, model: Developed, rows: np.ndarray, warnings: list[str], out: Path, last: Path
 ) -> Checkpoint:
     trained = {study.digests[row] for row in rows}
     checkpoint = Checkpoint(
@@ -90,7 +99,8 @@ def _save(
         cohorts=sorted({entry.store.name for entry in study.entries}),
         trained=sorted(trained),
         held_out={d: e.case.label for d, e in zip(study.digests, study.entries, strict=True) if d not in trained},
-        warnings=warnings_for(model.policy.rule, findings),
+        warnings=warnings,
+        sketches=sorted({study.entries[row].record["sketch"] for row in rows} - {""}),
     )
     if model.curve:
         write_json(out / "curve.json", model.curve, 1)

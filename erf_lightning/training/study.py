@@ -1,16 +1,15 @@
 """The scans of one experiment, as arrays: their labels, and which of them must stay together."""
 
-import re
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from ..cohorts.cohort import Exclusion, class_counts, order_classes
+from ..cohorts.columns import SITE_COLUMNS
+from ..cohorts.patients import copy_sets, patient_numbers
 from ..cohorts.table import fold
 from ..disk import digest
 from ..errors import ErfError
@@ -18,12 +17,10 @@ from ..evaluation.resampling import assign_folds
 from ..grouping import grouped
 from ..sampling.recipe import Recipe
 from ..sampling.stages import Value
-from ..scans.chest import Verdict
+from ..screening.scope import Scope
 from ..store.build import Entry
-from ..store.data import load_data, report_exclusions
+from ..store.data import load_data
 from .config import Config
-
-SITE_COLUMNS = {"source", "site", "hospital", "centre", "center", "institution"}
 
 
 @dataclass(frozen=True)
@@ -31,22 +28,15 @@ class Study:
     entries: list[Entry]
     excluded: list[Exclusion]
     classes: list[str]
-    partial: list[int] | None  # where most scans are not whole chests: the fewest and most slices of those
+    roots: list[str]  # the folders with which the scans' names begin
 
     @classmethod
     def load(cls, config: Config) -> "Study":
         negative = None if config.negative is None else str(config.negative)
         data = load_data(config, config.make_recipe(), config.weights, lambda found: order_classes(found, negative))
-        parts = [e.record["shape"][0] for e in data.entries if e.record["status"] != "ok"]
-        partial = [min(parts), max(parts)] if len(parts) > len(data.entries) / 2 else None
-        usable = [e for e in data.entries if partial or e.record["status"] != "unsuitable"]
-        unsuitable = [
-            Exclusion(e.case.source.name, e.record["reason"])
-            for e in data.entries
-            if not partial and e.record["status"] == "unsuitable"
-        ]
-        report_exclusions(unsuitable)
-        return cls(usable, data.excluded + unsuitable, order_classes((e.case.label for e in usable), negative), partial)
+        data = data.only_chests()
+        classes = order_classes((entry.case.label for entry in data.entries), negative)
+        return cls(data.entries, data.excluded, classes, data.roots)
 
     @property
     def recipe(self) -> Recipe:
@@ -58,15 +48,14 @@ class Study:
         return np.array([numbers[fold(entry.case.label)] for entry in self.entries])
 
     @cached_property
+    def copies(self) -> list[int]:
+        """A number for each scan, which it shares with its copies and near copies."""
+        return copy_sets(self.digests, [entry.record["sketch"] for entry in self.entries])
+
+    @cached_property
     def patients(self) -> np.ndarray:
-        """A number for each scan's patient. Patients who share a scan, by its pixels, count as one."""
-        names = [f"{entry.store.name}/{entry.case.patient}" for entry in self.entries]
-        nodes, ends = np.unique([names, self.digests], return_inverse=True)
-        links = coo_array((np.ones(len(names)), ends.reshape(2, -1)), shape=(len(nodes),) * 2)
-        groups = connected_components(links, directed=False)[1][ends.reshape(2, -1)[0]]
-        # Numbered in the cohort's order, so that folds depend on neither names nor where the store is.
-        _, first, numbers = np.unique(groups, return_index=True, return_inverse=True)
-        return np.argsort(np.argsort(first))[numbers]
+        """A number for each scan's patient."""
+        return np.array(patient_numbers([f"{e.store.name}/{e.case.patient}" for e in self.entries], self.copies))
 
     @cached_property
     def digests(self) -> list[str]:
@@ -80,8 +69,8 @@ class Study:
         """Features are small, and are held in memory. Images are read each time."""
         return self._features[row] if self.recipe.frozen else self.entries[row].inputs()
 
-    def verdict(self, row: int) -> Verdict:
-        return Verdict(self.entries[row].record["status"], self.entries[row].record["reason"])
+    def scope(self, rows: np.ndarray) -> Scope:
+        return Scope.of([(self.entries[row].verdict.extent, self.entries[row].slices) for row in rows])
 
     def cohort_identity(self) -> str:
         return digest([entry.record["key"] for entry in self.entries], self.labels.tolist(), self.patients.tolist())
@@ -100,19 +89,9 @@ class Study:
             )
         return assign_folds(self.labels, self.patients, count, seed)
 
-    def check_columns(self, names: list[str]) -> None:
-        known = {fold(name): name for entry in self.entries for name in entry.case.columns}
-        for name in names:
-            if fold(name) not in known:
-                raise ErfError(
-                    f"--by names {name}, and the label table's columns are: {', '.join(known.values()) or 'none'}."
-                )
-            if re.search(r"(patient|first|last|full|sur).?name|^name$|birth|^dob$", fold(name)):
-                raise ErfError(f"--by {name} would put names or birth dates on the report. Choose another column.")
-
     def duplicates(self) -> list[list[str]]:
-        same = grouped(self.entries, lambda entry: entry.record["digest"])
-        return [[entry.case.source.name for entry in group] for group in same if len(group) > 1]
+        same = grouped(range(len(self.entries)), self.copies.__getitem__)
+        return [[self.entries[row].case.source.name for row in rows] for rows in same if len(rows) > 1]
 
     def facts(self) -> dict[str, list[Any]]:
         """What the audit's probes see of each scan: nothing of the lungs."""

@@ -5,15 +5,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ..cohorts.cohort import Cohort, Exclusion
+from ..cohorts.cohort import Cohort
+from ..cohorts.columns import check_named
+from ..cohorts.patients import copy_sets, patient_numbers
 from ..cohorts.table import fold
 from ..errors import ErfError, some
 from ..sampling.networks import Weights
-from ..scans.chest import Verdict
+from ..screening.checkpoint import Checkpoint
 from ..screening.reading import take_reading
 from ..screening.screener import Screener
-from ..store.build import build
-from ..store.data import Data, load_data, report_exclusions, saved_listing
+from ..store.build import Entry, build
+from ..store.data import Data, load_data
+from ..store.listing import saved_listing, upgrade
 from ..store.options import CohortOptions
 from ..store.store import Store
 from ..workers import Workers
@@ -32,24 +35,42 @@ def load_test_study(screener: Screener, path: Path, options: CohortOptions) -> S
             )
 
     weights = Weights(checkpoint=path.absolute())
-    # With the config that trained it, a checkpoint is still tested on the patients that it held out.
-    outside = options.source or any(not name.startswith(tuple(options.datasets or [""])) for name in checkpoint.cohorts)
-    data = load_data(options, checkpoint.recipe, weights, check) if outside else _held_out(screener, weights, options)
-    trained, entries, refused = set(checkpoint.trained), [], []
-    for entry in data.entries:
-        record = entry.record
-        verdict = screener.policy.admit(Verdict(record["status"], record["reason"]), record["shape"][0])
-        if record["digest"] in trained:
-            refused.append(Exclusion(entry.case.source.name, "the model was trained on this scan."))
-        elif verdict.status == "unsuitable":
-            refused.append(Exclusion(entry.case.source.name, verdict.reason))
-        else:
-            entries.append(entry)
-    if not entries:
+    if tests_outside(checkpoint, options):
+        data = load_data(options, checkpoint.recipe, weights, check)
+    else:
+        data = _held_out(screener, weights, options)
+    kept = data.without(_seen_in_training(checkpoint, data.entries)).only_chests()
+    if not kept.entries:
+        refused = kept.excluded[len(data.excluded) :]
         why = f" {len(refused)} were refused, such as {refused[0].name}: {refused[0].reason}" if refused else ""
         raise ErfError(f"no scan is left to test on.{why} Give other labelled scans with --source.")
-    report_exclusions(refused)
-    return Study(entries, data.excluded + refused, screener.classes, screener.policy.partial)
+    return Study(kept.entries, kept.excluded, screener.classes, kept.roots)
+
+
+def tests_outside(checkpoint: Checkpoint, options: CohortOptions) -> bool:
+    """With the config that trained it, a checkpoint is still tested on the patients that it held out."""
+    named = tuple(options.datasets or [""])
+    return bool(options.source) or any(not name.startswith(named) for name in checkpoint.cohorts)
+
+
+def _seen_in_training(checkpoint: Checkpoint, entries: list[Entry]) -> list[str]:
+    """For each scan, the reason why it is not new to the model, or nothing."""
+    trained, count = set(checkpoint.trained), len(entries)
+    digests = [entry.record["digest"] for entry in entries]
+    sketches = [entry.record["sketch"] for entry in entries] + checkpoint.sketches
+    sets = copy_sets(digests + checkpoint.sketches, sketches)
+    known = set(sets[count:]) | {number for number, digest in zip(sets, digests, strict=False) if digest in trained}
+    patients = patient_numbers([f"{entry.store.name}/{entry.case.patient}" for entry in entries], sets[:count])
+    met = {patient for patient, number in zip(patients, sets, strict=False) if number in known}
+
+    def reason(row: int) -> str:
+        if digests[row] in trained:
+            return "the model was trained on this scan."
+        if sets[row] in known:
+            return "the model was trained on a near copy of this scan."
+        return "the model was trained on another scan of this patient." if patients[row] in met else ""
+
+    return list(map(reason, range(count)))
 
 
 def test(screener: Screener, study: Study) -> Assessment:
@@ -62,12 +83,15 @@ def test(screener: Screener, study: Study) -> Assessment:
 
 def _held_out(screener: Screener, weights: Weights, options: CohortOptions) -> Data:
     """The checkpoint knows these scans by their pixels, and their labels as they were in training."""
-    checkpoint, entries = screener.checkpoint, []
+    checkpoint, entries, roots = screener.checkpoint, [], []
     if not checkpoint.held_out:
         raise ErfError("this checkpoint was trained on all its patients. Give other scans with --source and --labels.")
     for name in checkpoint.cohorts:
         store, cases = Store.open(Path(options.cache), name), []
-        for case in (saved_listing(store) or Cohort([])).cases:
+        upgrade(store, options.by_columns)
+        listing = saved_listing(store) or Cohort([])
+        roots.append(listing.root)
+        for case in listing.cases:
             if label := checkpoint.held_out.get((store.record(case.source.fingerprint) or {}).get("digest", "")):
                 cases.append(replace(case, label=label))
         if cases:
@@ -77,4 +101,5 @@ def _held_out(screener: Screener, weights: Weights, options: CohortOptions) -> D
             f"{len(missing)} of the {len(checkpoint.held_out)} held-out scans are not in {options.cache} "
             f"({', '.join(checkpoint.cohorts)}). Name the folder with --cache, or run `erf-cache build` again."
         )
-    return Data(entries, [])
+    check_named([Cohort([entry.case for entry in entries])], options.by_columns)
+    return Data(entries, [], roots)

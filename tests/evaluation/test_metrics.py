@@ -6,8 +6,9 @@ from sklearn.metrics import roc_auc_score
 
 from erf_lightning.evaluation.audit import audit
 from erf_lightning.evaluation.calibration import fit_calibration, softmax
-from erf_lightning.evaluation.metrics import REVIEW, Outcomes, auroc, figures, recall_mis, share
-from erf_lightning.evaluation.resampling import assign_folds, interval
+from erf_lightning.evaluation.metrics import REVIEW, Outcomes, auroc, figures, recall_mis
+from erf_lightning.evaluation.resampling import assign_folds
+from erf_lightning.evaluation.shares import Share
 
 
 @given(st.integers(0, 999))
@@ -35,7 +36,9 @@ def test_rates_weigh_patients_equally():
         "auroc": 0.75,
         "miss_rate": 1 / 6,
         "cleared_rate": 0.5,
+        "false_flag_rate": 0,
         "review_rate": 1 / 6,
+        "read_rate": 4 / 6,
     }
     assert figures(outcomes, intervals=False) == pytest.approx(expected | {"scans": 6, "patients": 4})
 
@@ -48,7 +51,7 @@ def test_no_miss_among_ten_patients_is_not_reported_as_certain():
 
 def test_copies_of_a_patients_scan_do_not_narrow_the_interval():
     hits = np.arange(50) % 2 == 0
-    assert interval(share(hits.repeat(9)), np.arange(50).repeat(9)) == pytest.approx([0.36, 0.64], abs=0.025)
+    assert Share(hits.repeat(9)).interval(np.arange(50).repeat(9)) == pytest.approx([0.36, 0.64], abs=0.025)
 
 
 @given(st.integers(2, 6), st.integers(0, 999))

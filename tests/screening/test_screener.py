@@ -26,7 +26,9 @@ def test_cut_unsuitable_and_unfamiliar_scans_are_never_cleared(ckpt):
     )
     cut, lone = (screener.predict(replace(scan, voxels=voxels)) for voxels in (scan.voxels[:-22], scan.voxels[20:21]))
     assert (cut.decision != "normal", "incomplete" in cut.reason) == (True, True)
-    assert (lone.decision, lone.probabilities) == ("not scored", {})
+    assert (lone.decision, list(lone.probabilities)) == ("review", ["normal", "disease"])
+    belly = screener.predict(replace(scan, voxels=scan.voxels[-1:].repeat(40, 0)))
+    assert (belly.decision, belly.probabilities) == ("not scored", {})
     noise = np.random.default_rng(0).normal(0, 150, scan.voxels.shape).astype(np.int16)
     noisy = screener.predict(replace(scan, voxels=scan.voxels + noise))
     assert (noisy.decision, noisy.reason) == ("review", "It is unlike the training scans.")
@@ -38,7 +40,7 @@ def test_checkpoint_loads_safely_and_predicts_offline_without_lightning(ckpt, co
     code = """
 import sys, torch
 from erf_lightning import Screener
-assert torch.load(sys.argv[1], weights_only=True)["erf_checkpoint"] == 1
+assert torch.load(sys.argv[1], weights_only=True)["erf_checkpoint"] == 2
 print(Screener.load(sys.argv[1]).predict(sys.argv[2]).key_slices)
 assert not {"lightning", "timm", "torchvision", "sklearn"} & set(sys.modules)
 """
@@ -59,7 +61,7 @@ def test_damaged_foreign_and_newer_checkpoints_are_refused(ckpt):
     data[len(data) // 2] ^= 1
     Path("flipped").write_bytes(data)
     torch.save({"state_dict": {}}, "foreign")
-    torch.save(torch.load(ckpt) | {"erf_checkpoint": 2}, "newer")
+    torch.save(torch.load(ckpt) | {"erf_checkpoint": 3}, "newer")
     for name, cause in {"cut": "damaged", "flipped": "damaged", "foreign": "not an ERF", "newer": "newer ERF"}.items():
         with pytest.raises(ErfError, match=cause):
             Screener.load(name)

@@ -112,6 +112,6 @@ def test_a_full_disk_is_a_clear_error_that_loses_nothing(monkeypatch):
 
 
 def test_a_store_from_a_newer_version_is_refused():
-    write_json(load().entries[0].store.path / "zarr.json", {"attributes": {"erf_store": 2}})
+    write_json(load().entries[0].store.path / "zarr.json", {"attributes": {"erf_store": 3}})
     with pytest.raises(ErfError, match="newer ERF"):
         load()

@@ -44,3 +44,17 @@ def test_samplers_without_key_slices_train_and_predict(sampler):
     assert run(erf, "fit", *words, "--sampler", sampler).status == 0
     assert run(erf, "predict", "--ckpt", "best.ckpt", "data/demo-6/scans/phantom-0000a", "--workers", 0).status == 0
     assert 0 <= float(rows_of("worklist/predictions.csv")[0]["p_disease"]) <= 1
+
+
+@pytest.mark.parametrize("out", [[], ["--out", "out"]])
+def test_adding_a_task_repeats_no_other_and_changing_one_is_refused(options, out):
+    for name, slices in (("a", 2), ("b", 3)):
+        Path(f"{name}.yaml").write_text(f"slices: {slices}\n")
+    words = ["compare", *options, "--folds", 2, "--size", 32, "--trainer.max_epochs", 1, *out, "--tasks"]
+    assert run(erf, *words, "[a.yaml]").status == 0
+    ran = run(erf, *words, "[a.yaml, b.yaml]")
+    assert (ran.status, ran.err.count("done before")) == (0, 1)
+    if out:
+        assert run(erf, *words, "[b.yaml]").err.count("done before") == 1
+        Path("a.yaml").write_text("slices: 2\nseed: 1\n")
+        assert "differs in a" in run(erf, *words, "[a.yaml, b.yaml]").err

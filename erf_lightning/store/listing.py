@@ -1,0 +1,58 @@
+"""cohort.json: a store's latest cohort, which lets training go on without the source files."""
+
+import os
+from collections.abc import Collection
+from dataclasses import replace
+
+from ..cohorts.cohort import Case, Cohort
+from ..cohorts.columns import only_used
+from ..cohorts.patients import dicom_id, identify
+from ..cohorts.table import BLANK, HEADERS, bare, fold
+from ..disk import DRAFT, digest, read_json, remove, write_json
+from .store import VERSION, Store
+
+
+def saved_listing(store: Store) -> Cohort | None:
+    saved = read_json(store.path / "cohort.json")
+    if not saved:
+        return None
+    cohort = Cohort.from_plain(saved)
+    return cohort if "root" in saved else _from_version_1(cohort)
+
+
+def saved_groups(store: Store) -> list[str]:
+    """The stages that the latest build used. `erf-cache prune` keeps these."""
+    return (read_json(store.path / "cohort.json") or {}).get("groups", [])
+
+
+def save_listing(store: Store, cohort: Cohort, groups: list[str], columns: Collection[str] = ()) -> None:
+    """Of the table's other columns, only `columns` and the site are written."""
+    listing = only_used(cohort, columns).plain() | {"groups": groups}
+    if digest(read_json(store.path / "cohort.json")) != digest(listing):
+        write_json(store.path / "cohort.json", listing)
+    if store.version < VERSION:
+        for draft in store.path.glob(f"{DRAFT}*"):  # a listing whose writing was cut off
+            remove(draft)
+        store.mark_current()
+
+
+def upgrade(store: Store, columns: Collection[str] = ()) -> None:
+    """For a command that writes to a store and lists no cohort of its own."""
+    if store.version < VERSION and (cohort := saved_listing(store)):
+        save_listing(store, cohort, saved_groups(store), columns)
+
+
+def _from_version_1(cohort: Cohort) -> Cohort:
+    """That version kept every column, knew few headers for the patient's, and did not record the folder."""
+
+    def restated(case: Case) -> Case:
+        if not case.columns:
+            return case
+        cells = {bare(name): value for name, value in case.columns.items() if fold(value) not in BLANK}
+        scan, patient = (next((cells[n] for n in HEADERS[role] if n in cells), "") for role in ("scan", "patient"))
+        if case.patient not in (scan, dicom_id(case)):  # from a column that it knew, or that the user named
+            return case
+        return replace(case, patient=patient or case.patient, assumed=not patient)
+
+    folders = [os.path.dirname(case.source.name) for case in cohort.cases]
+    return Cohort(identify(list(map(restated, cohort.cases))), cohort.excluded, os.path.commonpath(folders or [""]))
