@@ -3,11 +3,13 @@
 import os
 from pathlib import Path
 
+from ..access import as_private_as
 from ..errors import ErfError
 from ..reports.worklist import write_worklist
-from ..runs import claim_folder
+from ..runs import claim_folder, results_in
 from ..screening.policy import NOT_SCORED
 from ..screening.worklist import update_worklist
+from ..wording import decimal
 from ..workers import Workers
 from .arguments import scans_parser
 from .main import UNSCORED
@@ -29,7 +31,8 @@ def predict(argv: list[str], **about: str) -> int:
         raise ErfError(f"{args.ckpt} is not a file. Give the best.ckpt of `erf cv` or `erf fit`.")
     if not any(map(os.path.exists, args.scans)):
         raise ErfError(f"{args.scans[0]} does not exist. Check the path.")
-    with claim_folder(args.out, {"command": "predict"}) as state:
+    private = as_private_as(map(Path, args.scans), [args.out], results_in(args.out))
+    with private, claim_folder(args.out, {"command": "predict"}) as state:
         workers = Workers(args.workers, args.scheduler)
         worklist = update_worklist(state, args.ckpt, args.scans, args.sampler, args.series, workers)
         counts = write_worklist(worklist, args.out)
@@ -38,11 +41,13 @@ def predict(argv: list[str], **about: str) -> int:
     rows = sorted((row for row in worklist.rows if row.present), key=lambda row: row.name)
     unscored = [row for row in rows if row.decision == NOT_SCORED]
     for row in rows if len(rows) <= MOST_SHOWN else unscored[:MOST_SHOWN]:
-        chance = f" (disease {row.disease:.2f})" * bool(row.healthy)
+        chance = f" (disease {decimal(row.disease)})" if row.healthy else ""
         print(f"{row.name}: {row.decision}{chance}. {row.load()['result']['reason']}".rstrip())
     print(
-        f"{len(worklist.rows)} scans, {worklist.fresh} read in this run: {counts['flagged']} flagged, "
+        f"{len(rows)} scans, {worklist.fresh} read in this run: {counts['flagged']} flagged, "
         f"{counts['review']} for review, {counts['unscored']} not scored, {counts['cleared']} cleared."
     )
+    if left := len(worklist.rows) - len(rows):
+        print(f"{left} scans that have left the inbox keep their rows, at the end.")
     print(f"Worklist: {args.out / 'report.html'}")
     return UNSCORED if unscored else 0

@@ -6,7 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..scans.chest import REVISION
 from ..screening.policy import NOT_SCORED, Result
+from ..screening.rows import scored_at
 from ..screening.worklist import Row, Worklist
 from .page import data_url, write_page
 from .spreadsheet import write_predictions
@@ -17,22 +19,22 @@ KINDS = ("flagged", "review", "unscored", "cleared")
 
 
 def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
-    """Returns how many scans there are of each kind."""
+    """Returns how many scans of each kind are in the inbox."""
     classes = worklist.about["classes"]
 
     def kind(row: Row) -> str:
         named = {"review": "review", NOT_SCORED: "unscored", row.healthy: "cleared"}
         return named.get(row.decision, "flagged")
 
-    rows = sorted(worklist.rows, key=lambda row: (KINDS.index(kind(row)), not row.present, -row.disease, row.name))
-    counts = Counter(map(kind, rows))
+    rows = sorted(worklist.rows, key=lambda row: (not row.present, KINDS.index(kind(row)), -row.disease, row.name))
+    counts = Counter(kind(row) for row in rows if row.present)
 
     def cards() -> Iterator[dict[str, Any]]:
         for place, row in enumerate(rows[:MOST_LISTED]):
             saved, picture = row.load(), row.file.with_suffix(".jpg")
             shown = place < MOST_PICTURED and saved["captions"] and picture.exists()
             yield {
-                "scan": row.name,
+                "scan": row.short_name,
                 "kind": kind(row),
                 "result": _result(row, saved),
                 "picture": data_url(picture.read_bytes()) if shown else None,
@@ -40,9 +42,16 @@ def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
                 "sides": saved.get("sides"),
                 "slices": saved.get("slices"),
                 "label": None,
+                "left": not row.present,
+                "scored_at": scored_at(saved),
             }
 
-    write_predictions(out / "predictions.csv", classes, ((row.name, _result(row, row.load()), {}) for row in rows), [])
+    def lines() -> Iterator[tuple[str, Result, dict[str, Any]]]:
+        for row in rows:
+            saved = row.load()
+            yield row.name, _result(row, saved), {"scored_at": scored_at(saved), "in_inbox": str(row.present).lower()}
+
+    write_predictions(out / "predictions.csv", classes, lines(), ["scored_at", "in_inbox"])
     limits = {"pictured": MOST_PICTURED, "listed": MOST_LISTED, "total": len(rows)}
     write_page(out / "report.html", "worklist.html", cards=cards(), counts=counts, **limits, **worklist.about)
     return counts
@@ -50,6 +59,9 @@ def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
 
 def _result(row: Row, saved: dict[str, Any]) -> Result:
     result = Result(**saved["result"])
-    if row.current:
-        return result
-    return replace(result, reason=f"{result.reason} From an earlier checkpoint: the scan has left the inbox.".strip())
+    remarks = [result.reason]
+    if not row.current:
+        remarks.append("From an earlier checkpoint: the scan has left the inbox.")
+    if saved["read"] and saved.get("revision") != REVISION:
+        remarks.append("Judged by an earlier ERF, whose checks for missing lung were weaker: screen it again.")
+    return replace(result, reason=" ".join(remarks).strip())

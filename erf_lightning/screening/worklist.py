@@ -1,25 +1,24 @@
 """An inbox's rows, kept from one run to the next so that only new or changed scans are scored."""
 
-import os
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..disk import digest, drafting, file_digest, read_json, write_json
+from ..disk import file_digest, read_json, write_json
 from ..errors import ErfError, ScanError
-from ..scans.chest import Verdict
+from ..scans.chest import REVISION, Verdict
 from ..scans.find import find_scans
 from ..scans.read import read_source
 from ..scans.source import Source
 from ..workers import Workers
+from .inbox import Inbox
 from .policy import Result, refusal
+from .rows import VERSION, read_row, row_file, write_row
 from .thumbnails import thumbnails
 
 if TYPE_CHECKING:
     from .screener import Screener
-
-VERSION = 1
 
 
 @dataclass(frozen=True)
@@ -54,6 +53,7 @@ class Row:
     """What sorting needs. The rest stays on disk, so that memory does not grow with the worklist."""
 
     name: str
+    short_name: str  # for pages
     file: Path
     decision: str
     healthy: str  # that class's name
@@ -62,7 +62,7 @@ class Row:
     current: bool  # scored by this run's checkpoint
 
     def load(self) -> dict[str, Any]:
-        return read_json(self.file)
+        return read_row(self.file) or {}
 
 
 @dataclass(frozen=True)
@@ -77,56 +77,46 @@ def update_worklist(
 ) -> Worklist:
     """Each row is a file in the folder `state`, written as soon as its scan is done."""
     model = Model(checkpoint.absolute(), file_digest(checkpoint), sampler)
-    sources = find_scans(paths, series, state / "folders.json", Workers(workers.count))
-    files = {_row_file(state, source): source for source in sources}
-    todo = [source for file, source in files.items() if not _settled(read_json(file), model)]
-    about_file = state / f"model-{model.digest}.json"
+    sources = find_scans(paths, series, state / "folders.json", Workers(workers.count), anonymous=True)
+    files = {row_file(state, source): source for source in sources}
+    todo = [source for file, source in files.items() if not _settled(read_row(file), source, model)]
+    about_file = state / f"model-{model.digest}-{VERSION}.json"
     about = read_json(about_file)
     for source, outcome in workers.run(partial(_screen, model), todo, "Screening scans", len(sources)):
         row, picture, told = (_unreadable(outcome), b"", None) if isinstance(outcome, ScanError) else outcome
         if told and not about:
             write_json(about_file, about := told)
-        _write_row(_row_file(state, source), source, row | {"model": model.digest}, picture)
+        write_row(row_file(state, source), source, row | {"model": model.digest}, picture)
 
-    rows, roots = [], tuple(os.path.abspath(path) + os.sep for path in paths)
-    places = {(source.path, source.series.study if source.series else "") for source in sources}
-    names, studies = {source.name for source in sources}, {study for _, study in places}
-    for file in sorted(state.glob("rows/[!.]*.json")):
-        row, present = read_json(file), files.get(file)
-        if not present and (row is None or _superseded(row, places, studies, roots)):
-            file.unlink()
-            file.with_suffix(".jpg").unlink(missing_ok=True)
-            continue
-        name = present.name if present else row["scan"] + f" (earlier, {file.stem[:6]})" * (row["scan"] in names)
-        names.add(name)
-        probabilities = row["result"]["probabilities"]
-        healthy, disease = next(iter(probabilities), ""), sum(list(probabilities.values())[1:])
-        rows.append(
-            Row(name, file, row["result"]["decision"], healthy, disease, bool(present), row["model"] == model.digest)
-        )
-    return Worklist(about or model.about(), rows, len(todo))
+    rows = [_row(file, row, model) for file, row in Inbox(paths).rows(state, files)]
+    return Worklist(about or model.about(), _newest_keep_their_names(rows), len(todo))
 
 
-def _row_file(state: Path, source: Source) -> Path:
-    return state / "rows" / f"{digest(source.fingerprint)}.json"
-
-
-def _settled(row: dict[str, Any] | None, model: Model) -> bool:
+def _settled(row: dict[str, Any] | None, source: Source, model: Model) -> bool:
     """A scan that could not be read is tried on every run: the fault may not lie in its bytes."""
-    if row and row["version"] > VERSION:
-        raise ErfError("the worklist was written by a newer ERF. Upgrade ERF, or use another --out.")
-    return bool(row and row["model"] == model.digest and row["read"])
+    if row is None or not row["read"] or row["model"] != model.digest or row.get("revision") != REVISION:
+        return False
+    return not source.problem and row["listed"] == list(source.notes)  # both follow --series
 
 
-def _superseded(row: dict[str, Any], places: set[tuple[str, str]], studies: set[str], roots: tuple[str, ...]) -> bool:
-    """Whether another row now stands for these files. The row of a scan that has left the inbox stays."""
-    if (row["place"], row["study"]) in places:
-        return True
-    if not row["read"] and not os.path.exists(row["first_file"]):  # a half-made copy, since renamed
-        return row["first_file"].endswith((".part", ".partial", ".tmp", ".crdownload", ".filepart"))
-    # Its files are still in the inbox, but now belong to a series that has grown or been outranked.
-    inside = (row["first_file"] + os.sep).startswith(roots) and os.path.exists(row["first_file"])
-    return inside and (not row["study"] or row["study"] in studies)
+def _row(file: Path, row: dict[str, Any], model: Model) -> Row:
+    probabilities = row["result"]["probabilities"]
+    healthy, disease = next(iter(probabilities), ""), sum(list(probabilities.values())[1:])
+    decision, current = row["result"]["decision"], row["model"] == model.digest
+    return Row(row["scan"], row["short"], file, decision, healthy, disease, "left" not in row, current)
+
+
+def _newest_keep_their_names(rows: list[Row]) -> list[Row]:
+    """`rows` begin with the inbox's, and go on with those that left it last."""
+    names, short_names, named = set(), set(), []
+    for row in rows:
+        mark = "" if row.present else f" (earlier, {row.file.stem[:6]})"
+        name = row.name + mark if row.name in names else row.name
+        short_name = row.short_name + mark if row.short_name in short_names else row.short_name
+        named.append(replace(row, name=name, short_name=short_name))
+        names.add(row.name)
+        short_names.add(row.short_name)
+    return named
 
 
 def _screen(model: Model, source: Source) -> tuple[dict[str, Any], bytes, dict[str, Any]]:
@@ -140,6 +130,8 @@ def _screen(model: Model, source: Source) -> tuple[dict[str, Any], bytes, dict[s
     row = {
         "result": asdict(result),
         "read": True,
+        "revision": REVISION,
+        "pixels": scan.digest(),
         "captions": captions,
         "sides": bool(scan.spacing),
         "slices": len(scan.voxels),
@@ -150,13 +142,3 @@ def _screen(model: Model, source: Source) -> tuple[dict[str, Any], bytes, dict[s
 def _unreadable(error: ScanError) -> dict[str, Any]:
     result: Result = refusal(Verdict("unreadable", str(error)))
     return {"result": asdict(result), "read": False, "captions": []}
-
-
-def _write_row(file: Path, source: Source, row: dict[str, Any], picture: bytes) -> None:
-    if picture:
-        with drafting(file.with_suffix(".jpg")) as draft:
-            draft.write_bytes(picture)
-    folder, names = source.parts[0]
-    first = folder.path if folder.inner is not None else os.path.join(folder.path, names.partition("/")[0])
-    origin = {"place": source.path, "first_file": first, "study": source.series.study if source.series else ""}
-    write_json(file, {"version": VERSION, "scan": source.name} | origin | row)

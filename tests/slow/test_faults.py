@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import signal
 import subprocess
 import time
@@ -39,6 +40,7 @@ def outcome(command, folder):
     if command == "build":
         return contents(Path(folder, "cache"))
     files = {path.name: path.read_bytes() for path in Path(folder, "out").glob("[!.]*") if path.suffix != ".ckpt"}
+    files = {name: re.sub(rb"\d{4}-\d\d-\d\d[T ][\d:]+", b"", data) for name, data in files.items()}  # scored_at
     for path in Path(folder, "out").glob("*.ckpt"):
         saved = torch.load(path)
         files |= {"policy": saved["policy"], "weights": [tensor.tolist() for tensor in saved["classifier"].values()]}
