@@ -48,6 +48,6 @@ def predict(argv: list[str], **about: str) -> int:
         f"{counts['review']} for review, {counts['unscored']} not scored, {counts['cleared']} cleared."
     )
     if left := len(worklist.rows) - len(rows):
-        print(f"{left} scans that have left the inbox keep their rows, at the end.")
+        print(f"No longer in the inbox, and listed last: {left}.")
     print(f"Worklist: {args.out / 'report.html'}")
     return UNSCORED if unscored else 0
