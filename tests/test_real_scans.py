@@ -4,6 +4,7 @@ import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
+from scipy import ndimage
 
 from erf_lightning import Scan, ScanError, read_scan
 from erf_lightning.cli.main import erf, erf_cache
@@ -12,6 +13,7 @@ from erf_lightning.evaluation.audit import probe
 from erf_lightning.evaluation.resampling import assign_folds
 from erf_lightning.scans.files import Folder
 from erf_lightning.scans.lungs import runs_base_first
+from erf_lightning.scans.scan import LUNG_WINDOW, to_grey
 from erf_lightning.scans.source import Source
 from tests.scans.test_chest import filled, status
 from tests.support import rows_of, run
@@ -117,3 +119,11 @@ def test_single_slices_of_different_people_are_scored_and_stay_apart(real):
 def test_two_real_reconstructions_are_near_copies(real):
     folders = sorted((real / "lung-pet-ct-dx").glob("*/*/*/*/*"))
     assert "Near copies" in run(erf, "check", *folders, "--workers", 0).out
+
+
+def test_a_stack_with_all_but_the_lungs_blacked_out_is_a_whole_chest(real):
+    voxels = read_scan(real / "scans/normal-1.nii.gz").voxels
+    pockets = ndimage.label(filled(voxels, 0) != voxels)[0]
+    lungs = ndimage.binary_closing(pockets == np.bincount(pockets.ravel())[1:].argmax() + 1, np.ones((1, 5, 5)))
+    grey = np.stack([to_grey(plane, LUNG_WINDOW) for plane in voxels]) * lungs
+    assert status(Scan(grey), grey) == "ok"

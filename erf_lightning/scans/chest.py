@@ -142,7 +142,7 @@ class _Chest:
             return Verdict("unsuitable", f"it spans only {field:.0f} mm across the body. {advice}")
         squeezed = max(1, width / (MOST_PIXELS * PIXEL_MM))  # the coarse copy of a field this wide has larger pixels
         sizes = {
-            "its body is {:.0f} mm wide": (float(np.median(self.profile.width)) * squeezed, MOST_BODY_MM),
+            "its body is {:.0f} mm wide": (self.shape.body_width * squeezed, MOST_BODY_MM),
             "its lungs are {:.0f} mm across": (self.shape.lung_width * squeezed, MOST_LUNG_WIDTH_MM),
             "its lungs are {:.0f} mm long": (self.lung_mm, MOST_LUNG_MM),
         }

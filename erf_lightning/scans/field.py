@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from .gaps import Glance
-from .lungs import AERATED_BELOW_HU, MOST_GAS_MM2, PIXEL_MM, Section, coarsener, level, section
+from .lungs import AERATED_BELOW_HU, MOST_GAS_MM2, PIXEL_MM, Section, coarsener, grey_to_levels, level, section
 from .scan import Scan
 
 OPEN_MM = 40  # of a lung's edge that lies on the edge of the picture
@@ -29,6 +29,8 @@ class Shape(NamedTuple):
 def sectioner(scan: Scan, view: Glance) -> Callable[[int], Section]:
     """A function from a slice's index to its section, without the bands of one value that pad a volume."""
     coarse, found = coarsener(scan), dict[int, Section]()
+    if not scan.hounsfield and grey_to_levels(scan.voxels)[1]:  # all but the lungs is blacked out, so that is wall
+        view = view._replace(flat_rows=np.zeros(1, bool), flat_columns=np.zeros(1, bool))
 
     def at(index: int) -> Section:
         if index not in found:
@@ -76,7 +78,10 @@ def shape_of(found: Section) -> Shape:
     left, _, width, depth = found.body
     lung_left, lung_top, lung_width, lung_depth = cv2.boundingRect(found.lung)
     tissue = found.solid[:, [1, -2]] if found.solid.shape[1] > 2 else found.solid
-    midline = found.lung[lung_top : lung_top + lung_depth, left + width // 2]
+    box = found.lung[lung_top : lung_top + lung_depth, lung_left : lung_left + lung_width]
+    through = min(box[lung_depth // 2].mean(), box[:, lung_width // 2].mean()) if box.size else 0
+    # In a patient on their side, the heart and the spine part one lung from the other below it.
+    stacked = lung_depth > 3 and box[lung_depth // 3 : -lung_depth // 3].mean(axis=1).min() < 0.25
     cut_side = bool(tissue.sum(axis=0).max() >= CUT_CONTACT * depth)
     centred = abs(lung_left + lung_width / 2 - left - width / 2) < 0.1 * width
     return Shape(
@@ -84,6 +89,6 @@ def shape_of(found: Section) -> Shape:
         depth * PIXEL_MM,
         lung_width * PIXEL_MM,
         cut_side,
-        one_side=0.45 * width < lung_width < 1.1 * lung_depth and width < 1.05 * depth,
-        hollow=bool(centred and not cut_side and lung_width > 0.6 * width and midline.mean() > 0.9),
+        one_side=(cut_side or not stacked) and 0.45 * width < lung_width < 1.1 * lung_depth and width < 1.05 * depth,
+        hollow=bool(centred and not cut_side and lung_width > 0.6 * width and through > 0.9),
     )

@@ -12,8 +12,8 @@ from .scan import LUNG_WINDOW, Scan, to_grey
 
 SAMPLES, BLOCK = 64, 4  # points across a slice, and across each block that they are averaged in
 BLANK_GREY = 2  # the standard deviation over a slice's blocks; a body gives 50 or more
-JUMP_TIMES = 3  # the change from one slice to the next, over that around it; anatomy gives under 2
-JUMP_GREY = 5
+JUMP_TIMES = 2.2  # the change from one slice to the next, over that around it; anatomy gives about 1.5 at most
+JUMP_GREY = 4
 WALL_JUMP_HU = 15
 NEIGHBOURS = 4  # changes on either side that a change is set against
 FROZEN_MM = 12

@@ -83,6 +83,10 @@ def test_a_field_of_view_that_leaves_out_lung_is_incomplete(chest, part):
     assert (found.status, "field of view" in found.reason) == ("incomplete", True)
 
 
+def test_a_patient_on_their_side_is_whole(chest):
+    assert status(chest, np.rot90(chest.voxels, axes=(1, 2))) == "ok"
+
+
 def test_a_clipped_apex_is_incomplete():
     first = int(np.flatnonzero(lung_profile(FINE).lung > 0.25 * lung_profile(FINE).lung.max())[0]) * 2
     assert status(FINE, FINE.voxels[first:]) == "incomplete"
