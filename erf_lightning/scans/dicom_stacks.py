@@ -17,7 +17,12 @@ from .geometry import JITTER, SAME_PLACE_MM
 SAME_DIRECTION = 0.01  # in direction cosines, and as a share of the pixel size
 SPLITTERS = ("AcquisitionNumber", "TemporalPositionIndex", "StackID")
 NOT_HOUNSFIELD = {"MGML", "MG/ML", "MG/CM^3", "Z_EFF", "ED", "EDW", "PCT", "OD"}  # values of RescaleType
-PROJECTION = re.compile(r"(?<![A-Z])(T?(MIP|MINIP)|MAXIMUM|MINIMUM|(MAX|MIN)_?IP|VRT|VOLUME_RENDER)(?![A-Z])")
+PROJECTION = re.compile(r"(?<![A-Z])(MIP|MINIP|MAXIMUM|MINIMUM|(MAX|MIN)_?IP|VRT|VOLUME_RENDER)(?![A-Z])")
+# In a series' description, where "with MIP" names only the protocol
+DESCRIBED_PROJECTION = re.compile(
+    r"(?<!WITH )(?<!AND )(?<!\+)(?<!\+ )(?<![A-Z])"
+    r"((AX|TRA|COR|SAG|THIN|SLAB|T)?(MIP|MINIP)S?|M(AX|IN)(IMUM)? INTENSITY)(?![A-Z])"
+)
 LEAST_PASS = 3  # slices
 GEOMETRY = {"ImagePositionPatient": 3, "ImageOrientationPatient": 6, "PixelSpacing": 2}
 
@@ -95,11 +100,9 @@ def _not_a_slice(tags: dict[str, Any]) -> str:
 
 
 def _projection(tags: dict[str, Any]) -> str:
-    """The word that marks an image as one. A description counts only for a derived image: it may name a protocol."""
-    kind = tags.get("ImageType", "")
-    described = "" if kind.startswith("ORIGINAL") else tags.get("SeriesDescription", "")
-    words = kind, tags.get("FrameType", ""), tags.get("VolumeBasedCalculationTechnique", ""), described
-    found = PROJECTION.search(" ".join(words).upper())
+    """The word that marks an image as one, or nothing."""
+    kinds = " ".join(tags.get(name, "") for name in ("ImageType", "FrameType", "VolumeBasedCalculationTechnique"))
+    found = PROJECTION.search(kinds.upper()) or DESCRIBED_PROJECTION.search(tags.get("SeriesDescription", "").upper())
     return found[0] if found else ""
 
 
@@ -170,10 +173,12 @@ def _even_runs(frames: list[Frame], place: dict[Frame, float]) -> list[list[Fram
 
 def _chained(parts: list[list[Frame]], place: dict[Frame, float]) -> list[list[Frame]]:
     """Join each part to the one before it, unless it reaches into what that chain covers."""
+    spans = [(min(map(place.__getitem__, part)), max(map(place.__getitem__, part))) for part in parts]
+    if all(start > end + SAME_PLACE_MM for (_, end), (start, _) in pairwise(sorted(spans))):
+        return []
     chains: list[list[Frame]] = [[]]
     low, high = np.inf, -np.inf
-    for part in parts:
-        start, end = min(map(place.__getitem__, part)), max(map(place.__getitem__, part))
+    for part, (start, end) in zip(parts, spans, strict=True):
         if start < high + SAME_PLACE_MM and end > low - SAME_PLACE_MM:
             chains.append([])
             low, high = start, end

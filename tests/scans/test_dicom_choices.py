@@ -25,6 +25,7 @@ DERIVED = ["DERIVED", "PRIMARY", "AXIAL"]
         ({"ImageType": ["ORIGINAL", "PRIMARY", "VOLUME", "MAXIMUM"]}, "projection"),
         ({"ImageType": DERIVED, "VolumeBasedCalculationTechnique": "MIN_IP"}, "projection"),
         ({"ImageType": DERIVED, "SeriesDescription": "Lung_MIP 8mm"}, "projection"),
+        ({"SeriesDescription": "AXMIP", "ConvolutionKernel": "B70f"}, "projection"),
         ({"RescaleType": "MGML", "SeriesDescription": "Lung iodine"}, "not Hounsfield"),
     ],
 )
@@ -36,8 +37,17 @@ def test_a_series_that_is_not_the_plain_ct_neither_wins_nor_is_read(chest, tags,
         read_scan("study/other")
 
 
-def test_an_original_series_is_read_whatever_its_protocol_is_called(chest):
-    assert read_scan(save_dicom(chest, "scan", SeriesDescription="Chest with MIP")).digest() == chest.digest()
+@pytest.mark.parametrize("text", ["Chest with MIP", "Thorax maximum inspiration"])
+def test_a_plain_series_is_read_whatever_its_protocol_is_called(chest, text):
+    assert read_scan(save_dicom(chest, "scan", SeriesDescription=text, ImageType=DERIVED)).digest() == chest.digest()
+
+
+def test_adjoining_acquisitions_are_one_scan_in_any_order(chest):
+    images = dicom_slices(chest, "p", "s")
+    for index, image in enumerate(images):
+        image.AcquisitionNumber = [1, 3, 2][index // 12]
+    write_dicom(images, Path("scan"))
+    assert read_scan("scan").digest() == chest.digest()
 
 
 def chest_then_belly(chest, shift):
