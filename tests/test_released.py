@@ -72,6 +72,15 @@ def test_a_store_is_judged_and_listed_again_without_computing_a_stage(monkeypatc
     assert [entry.case.patient for entry in entries] == [f"m{number // 2}" for number in range(12)]
 
 
+def test_a_column_that_looks_like_the_patients_joins_them_before_it_is_removed():
+    (listing,) = Path("cache").glob("*/cohort.json")
+    listing.write_text(listing.read_text().replace('"MRN"', '"Record ID"'))
+    shutil.rmtree("in")
+    assert run(erf_cache, "verify").status == 0
+    assert not holds("cache", "Record ID")
+    assert "normal 6 scans of 3 patients" in run(erf_cache, "build", "--source", "in", "--size", 96).out
+
+
 @pytest.mark.parametrize("command", ["verify", "prune"])
 def test_upkeep_removes_the_unused_columns_and_no_array(command):
     arrays = set(Path("cache").rglob("c.*"))

@@ -12,57 +12,68 @@ from .table import BLANK, HEADERS, bare, fold
 
 SITE_COLUMNS = {"source", "site", "hospital", "centre", "center", "institution"}
 PERSONAL = re.compile(r"(patient|first|last|full|sur|family|given).?name|^name$|birth|^dob$")
-# Of a header's words: those that say it describes people, and those that say it tells them apart
+# Of a header's words: those that describe people, those that mean a person, and those that tell things apart
 DESCRIBES = re.compile(
-    r"\b(age|sex|gender|weight|height|bmi|date|day|month|year|time|birth|dob|position|status|type|group|grade|stage"
-    r"|score|severity|size|count|slices|thickness|kernel|scanner|model|manufacturer|vendor|device|station|protocol"
-    r"|site|centre|center|institution|source|ward|city|country|zip|postcode|fold|split|batch|reader|rater|radiologist"
-    r"|annotator|doctor|physician|label|class|diagnosis|finding|lesion|icd\d*|comments?|notes?|visit|series)\b"
+    r"\b(age|edad|sex|gender|weight|height|bmi|date|days?|month|year|time|birth|dob|position|status|type|group|grade"
+    r"|stage|tnm|score|severity|outcome|size|count|(no|number) of|slices|thickness|kernel|scanner|model|manufacturer"
+    r"|vendor|device|station|protocol|site|centre|center|institution|source|ward|city|country|zip|postcode|fold|split"
+    r"|batch|reader|rater|radiologist|annotator|doctor|physician|label|class|diagnosis|findings?|impression|lesion"
+    r"|icd\d*|comments?|notes?|visit|series)\b|alter\b"
 )
-PERSON = re.compile(r"\b(pa[ctz]ient|subj|person|particip|individual|pseudo)|\b(pat|pt|pid|mrn|ssn|nhs)\b")
-IDENTIFIES = re.compile(r"\b(id|identifier|no|nr|number|code|key|ref|record|(sur|last|full)?name)\b")
-CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d])[\w^/-]+|\d{4,}|\d+([- ]\d+)+")
+PERSON = re.compile(r"\b(pa[ctz]ient|subj|person|particip|individual|pseudo)|\b(pat|pt)\b")
+IDENTIFIES = re.compile(r"\b(id|identifier|(no|number)(?! of)|nr|code|key|ref|record|(sur|last|full)?name)\b")
+RECORD_NUMBER = re.compile(r"\b(pid|mrn|ssn|nhs)\b")
+CODE = re.compile(r"(?=.*\d)(?=.*[^\W\d])[\w^/-]+|\d{5,}|\d+([- ]\d+)+")
 DATE = re.compile(r"(19|20)\d\d([-/.]?[01]\d[-/.]?[0-3]\d.*)?|\d\d?[-/.]\w{1,3}[-/.]\d{2,4}")
 
 
-def check_unused(cases: list[Case], used: Collection[str], stated: bool) -> None:
-    """Stop at a column that looks like a patient id, and ties together scans that would get different folds.
+def overlooked_patients(cases: list[Case], used: Collection[str], stated: list[str]) -> str:
+    """An unused column that looks like a patient id, and ties together scans that would get different folds.
 
-    Where the table has `stated` the patients, only another of their usual headers is doubted.
+    `stated` are the cells of the table's patient column. If that ties any scans together, it is mostly believed.
     """
-    known = set(map(fold, used))
-    names = dict.fromkeys(name for case in cases for name in case.columns if fold(name) not in known)
-    for name in names:
+    known, believed = set(map(fold, used)), len(set(stated)) < len(stated)
+    for name in dict.fromkeys(name for case in cases for name in case.columns if fold(name) not in known):
         filled = [case for case in cases if fold(case.columns.get(name, "")) not in BLANK]
         groups = grouped(filled, lambda case: fold(case.columns[name]))  # noqa: B023
-        split = [group for group in groups if len({case.patient for case in group}) > 1]
-        usual = bare(name) in HEADERS["patient"]
-        if split and len(groups) > 1 and (usual or (not stated and _looks_like_patients(name, groups))):
-            raise ErfError(
-                f"the label table's column {name} looks like a patient id: {len(split)} of its values are shared by "
-                f"scans that would count as different patients, such as {split[0][0].source.name}. If it is one, add "
-                f"--patient_column '{name}'. If not, give --patient_column the right column, or the scans' own."
-            )
+        if len(groups) < 2 or all(len({case.patient for case in group}) == 1 for group in groups):
+            continue
+        if bare(name) in HEADERS["patient"]:
+            return name
+        words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).casefold()
+        if stated and (believed or PERSONAL.search(words) or not IDENTIFIES.search(words)):
+            continue
+        if _looks_like_patients(words, [group[0].columns[name] for group in groups], groups):
+            return name
+    return ""
 
 
-def _looks_like_patients(name: str, groups: list[list[Case]]) -> bool:
-    cases = [case for group in groups for case in group]
-    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)).casefold()
-    if DESCRIBES.search(words) or bare(name) in SITE_COLUMNS:
-        return False
-    many = len(groups) / len(cases) ** 0.5  # people are many, and each has few scans
-    if (PERSON.search(words) and many >= 0.5) or (IDENTIFIES.search(words) and many >= 1):
+def _looks_like_patients(words: str, values: list[str], groups: list[list[Case]]) -> bool:
+    """From a column's header, its distinct values, and the cases that have each."""
+    if RECORD_NUMBER.search(words) or (PERSON.search(words) and IDENTIFIES.search(words)):
         return True
-    values = [group[0].columns[name] for group in groups]
-    if len(groups) < 3 or many < 1 or sum(bool(DATE.fullmatch(v)) for v in values) > 0.9 * len(values):
+    # People are many, none has much of the cohort, and more of them come back than a measurement repeats by chance.
+    rows = sum(map(len, groups))
+    many, repeats = len(groups) / rows**0.5, 1 - len(groups) / rows
+    if many < 1 or repeats < 0.1 or max(map(len, groups)) > max(4, rows / 4):
         return False
-    if all(map(CODE.fullmatch, values)):
+    if sum(bool(DATE.fullmatch(value)) for value in values) > 0.9 * len(values):
+        return False
+    coded = len(values) > 2 and all(map(CODE.fullmatch, values))
+    if DESCRIBES.search(words) or words in SITE_COLUMNS:
+        return coded and many >= 2 and _labels_agree(groups)
+    if coded or IDENTIFIES.search(words) or PERSON.search(words):
         return True
-    # Whatever its values look like, a patient's scans mostly share their label.
-    chance = 1 - sum((count / len(cases)) ** 2 for count in Counter(case.label for case in cases).values())
-    expected = chance * (len(cases) - len(groups))
+    measured = any(re.fullmatch(r"[<>]?\d+[.,]\d+", fold(value)) for value in values)
+    return repeats >= 0.4 and not measured and _labels_agree(groups)
+
+
+def _labels_agree(groups: list[list[Case]]) -> bool:
+    """Whether the scans of each group share their label, as a patient's mostly do, far more than by chance."""
+    labels = Counter(case.label for group in groups for case in group)
+    expected = (1 - sum((count / labels.total()) ** 2 for count in labels.values())) * (labels.total() - len(groups))
     differing = sum(case.label != group[0].label for group in groups for case in group)
-    return len(groups) >= 6 and expected >= 3 and differing <= 0.2 * expected
+    return len(groups) >= 6 and expected >= 3 and differing <= 0.1 * expected
 
 
 def check_named(cohorts: list[Cohort], names: Collection[str]) -> None:

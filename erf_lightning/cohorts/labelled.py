@@ -12,7 +12,7 @@ from ..grouping import grouped
 from ..scans.source import Source
 from ..scans.volumes import SUFFIXES
 from .cohort import Case, Cohort, Exclusion
-from .columns import check_unused
+from .columns import overlooked_patients
 from .patients import identify
 from .table import Row, fold
 
@@ -27,11 +27,16 @@ def join_table(sources: list[Source], rows: list[Row], roots: list[Path], used: 
     `used` are further columns that the user has a use for.
     """
     cohort = _join(sources, rows, roots)
-    stated = any(row.patient for row in rows)
-    if stated and not cohort.cases:  # the files may bear the patients' ids instead
+    if not cohort.cases and any(row.patient for row in rows):  # the files may bear the patients' ids instead
         by_patient = _join(sources, [row._replace(scan=row.patient) for row in rows], roots)
         cohort = by_patient if by_patient.cases else cohort
-    check_unused(cohort.cases, {*used, *(rows[0].settled if rows else ())}, stated)
+    settled = {*used, *(rows[0].settled if rows else ())}
+    if name := overlooked_patients(cohort.cases, settled, [row.patient for row in rows if row.patient]):
+        raise ErfError(
+            f"the label table's column {name} looks like a patient id, and scans that share a value in it would "
+            f"count as different patients. If it is one, add --patient_column '{name}'. If not, name the right "
+            f"column, or say that each row is another person with --patient_column '{rows[0].settled[0]}'."
+        )
     return cohort
 
 
@@ -59,7 +64,7 @@ def _join(sources: list[Source], rows: list[Row], roots: list[Path]) -> Cohort:
         if (own := {place for place in found if MASKS.fullmatch(Path(place).parent.name.casefold())}) != found:
             masks |= own
             found -= own
-    patients, cases = _spellings(row.patient for row in rows), []
+    patients, cases = {_patient_key(row): row.patient for row in reversed(rows)}, []
     for source, match in zip(sources, matches, strict=True):
         if match is None:
             excluded.append(Exclusion(source.name, source.problem or "no row of the table names it."))
@@ -72,7 +77,7 @@ def _join(sources: list[Source], rows: list[Row], roots: list[Path]) -> Cohort:
         if problem:
             excluded.append(Exclusion(source.name, f"{name}: {problem}"))
         else:
-            patient = patients[fold(row.patient)] or row.scan
+            patient = patients[_patient_key(row)] or row.scan
             cases.append(Case(source, patient, spellings[fold(row.label)], row.columns, assumed=not row.patient))
     unpadded = {key.lstrip("0") for s, m in zip(sources, matches, strict=True) if not m for key, _ in _names(s, roots)}
     for key in [key for key in by_id if key not in places]:
@@ -103,6 +108,12 @@ def class_folders(sources: list[Source], root: Path) -> Cohort:
 def _spellings(labels: Iterable[str]) -> dict[str, str]:
     """COVID and Covid are one class, under its commonest spelling."""
     return {fold(label): label for label, _ in reversed(Counter(labels).most_common())}
+
+
+def _patient_key(row: Row) -> str:
+    """A spreadsheet drops the leading zeros of some rows' ids. To join two people is harmless, to part one is not."""
+    key = fold(row.patient)
+    return str(int(key)) if key.isdecimal() and row.patient != row.scan else key
 
 
 def _key(text: str) -> str:

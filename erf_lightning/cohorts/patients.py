@@ -11,11 +11,11 @@ from .cohort import Case
 from .table import bare, fold
 
 NOBODY = re.compile(
-    r"(anon[a-z]*|unknown|unk|none|null|na|no|removed|redacted|deidentified|deid|dummy|default|empty|test|x+)?"
-    r"(patient|pat|subject)?(id)?"
+    r"(anon[a-z]*|unknown|unk|none|null|na|no|not(available|known|given)|missing|removed|redacted|restricted|dummy"
+    r"|deid(entified)?|default|empty|test|x+|unbekannt|inconnu|desconocido)?(patient|pat|subject)?(id)?"
 )
-FILLER = re.compile(r"(\d)\1*|0?1234(5(6(7(8(90?)?)?)?)?)?")  # these are also where real ids start
-MOST_NAMES = 20  # that a table can give to one person
+FILLER = re.compile(r"0+|(\d)\1{3,}|0?1234(5(6(7(8(90?)?)?)?)?)?")
+FEW, SEVERAL, MANY = 3, 5, 8  # people under one DICOM id
 
 
 def identify(cases: list[Case]) -> list[Case]:
@@ -42,22 +42,28 @@ def dicom_id(case: Case) -> str:
 
 def _dicom_ids(cases: list[Case]) -> list[str]:
     """Each case's DICOM patient id, or nothing where an anonymiser left one value for many people."""
-    people, names = defaultdict[str, set[str]](set), defaultdict[str, set[str]](set)
+    people = defaultdict[str, set[str]](set)  # who else bears each id: the table's patients, or else studies
     for case in cases:
-        if own := dicom_id(case):
-            assert case.source.series
+        if case.source.series and (own := dicom_id(case)):
             people[own].add((case.source.series.study or case.patient) if case.assumed else fold(case.patient))
-            names[own] |= set() if case.assumed else {fold(case.patient)}
     everyone = len({fold(case.patient) for case in cases})
+    numbers = {int(own) for own in people if own.isdecimal()}
+    runner_up = sorted([0, 0, *map(len, people.values())])[-2]
+    stated = not all(case.assumed for case in cases)
 
     def placeholder(own: str) -> bool:
         count = len(people[own])
-        if NOBODY.fullmatch(bare(own)) or (FILLER.fullmatch(own) and count >= min(3, max(2, everyone))):
-            return True
-        return count >= everyone >= 3 or count >= max(5, everyone / 2) or len(names[own]) > MOST_NAMES
+        filler = FILLER.fullmatch(own) and not numbers & {int(own) - 1, int(own) + 1}  # not one of a numbered run
+        return bool(
+            NOBODY.fullmatch(bare(own))
+            or (filler and (count >= FEW or count == everyone > 1))
+            or count >= max(FEW, everyone)
+            or count >= max(SEVERAL, everyone / 2)
+            or (stated and count >= MANY * max(1, runner_up))
+        )
 
-    false = set(filter(placeholder, people))
-    return ["" if (own := dicom_id(case)) in false else own for case in cases]
+    placeholders = set(filter(placeholder, people))
+    return ["" if dicom_id(case) in placeholders else dicom_id(case) for case in cases]
 
 
 def copy_sets(digests: Sequence[str], sketches: Sequence[str]) -> list[int]:

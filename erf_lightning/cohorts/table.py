@@ -49,7 +49,7 @@ class Row(NamedTuple):
     label: str  # empty where none is given
     patient: str
     columns: dict[str, str]  # every cell, by its header
-    settled: frozenset[str]  # the headers that need not be asked whether they name the patient
+    settled: tuple[str, ...]  # the headers that need not be asked whether they name the patient; the scans' is first
 
 
 def fold(text: str) -> str:
@@ -166,7 +166,7 @@ def _roles(cells: list[str], columns: Columns) -> dict[str, list[int]]:
 def _rows(path: Path, grid: list[list[str]], top: int, roles: dict[str, list[int]], named: bool) -> Iterator[Row]:
     """`named` says that the user named the patients' column."""
     header = grid[top]
-    settled = frozenset(header if named else (header[places[0]] for places in roles.values()))
+    settled = (*(header[roles[role][0]] for role in HEADERS if role in roles), *(header if named else ()))
     if twice := [header[places[0]] for places in roles.values() if len(places) > 1]:
         raise ErfError(f"{path} has two columns called {twice[0]}. Rename one.")
     for number, cells in enumerate(grid[top + 1 :], top + 2):
@@ -179,5 +179,8 @@ def _rows(path: Path, grid: list[list[str]], top: int, roles: dict[str, list[int
         if "\n" in scan + label + patient:
             raise ErfError(f"{path}, row {number}, has a line break in an id or label. Look for an unclosed quote.")
         rest = {name: cells[place] for place, name in enumerate(header) if name}
-        label, patient = ("" if fold(value) in BLANK else value for value in (label.rstrip("."), patient.strip("-")))
+        if re.fullmatch(r"\d[.,]\d+E\+\d+", patient):
+            raise ErfError(f"{path}, row {number}: a spreadsheet has cut the id {patient} short. Save ids as text.")
+        label = "" if fold(label.rstrip(".")) in BLANK else label.rstrip(".")
+        patient = "" if fold(patient.strip("-")) in BLANK | {"unknown", "none", "missing"} else patient.strip("-")
         yield Row(number, scan, label, patient, rest, settled)

@@ -5,10 +5,11 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from ..cohorts.cohort import Case, Cohort
-from ..cohorts.columns import only_used
+from ..cohorts.columns import only_used, overlooked_patients
 from ..cohorts.patients import dicom_id, identify
 from ..cohorts.table import BLANK, HEADERS, bare, fold
 from ..disk import DRAFT, digest, read_json, remove, write_json
+from ..grouping import linked
 from .store import VERSION, Store
 
 
@@ -54,5 +55,15 @@ def _from_version_1(cohort: Cohort) -> Cohort:
             return case
         return replace(case, patient=patient or case.patient, assumed=not patient)
 
-    folders = [os.path.dirname(case.source.name) for case in cohort.cases]
-    return Cohort(identify(list(map(restated, cohort.cases))), cohort.excluded, os.path.commonpath(folders or [""]))
+    cases = list(map(restated, cohort.cases))
+    # The table cannot be asked again, and its columns are about to go. So one in doubt is taken for the patient's.
+    stated = [case.patient for case in cases if not case.assumed]
+    if name := overlooked_patients(cases, HEADERS["label"], stated):
+        groups = linked([[(case.patient,), fold(case.columns[name]) or (case.patient,)] for case in cases])
+        first: dict[int, str] = {}
+        cases = [
+            replace(c, patient=first.setdefault(g, c.patient), assumed=False)
+            for c, g in zip(cases, groups, strict=True)
+        ]
+    folders = [os.path.dirname(case.source.name) for case in cases]
+    return Cohort(identify(cases), cohort.excluded, os.path.commonpath(folders or [""]))

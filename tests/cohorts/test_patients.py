@@ -38,7 +38,14 @@ def test_hospitals_headers_name_the_patient(header):
 
 @pytest.mark.parametrize(
     ("header", "cell"),
-    [("Kennung", "K{:03}".format), ("Patient ref", str), ("Name", lambda n: "abcdefgh"[n]), ("x", lambda n: 7 * n)],
+    [
+        ("Kennung", "K{:03}".format),
+        ("Patient ref", str),
+        ("Site Patient ID", str),
+        ("Visit MRN", str),
+        ("Name", lambda n: "abcdefgh"[n]),
+        ("x", lambda n: 7 * n),
+    ],
 )
 def test_an_unused_column_that_looks_like_a_patient_id_stops_the_run(header, cell):
     with pytest.raises(ErfError, match=f"column {header} looks like a patient id.*--patient_column '{header}'"):
@@ -54,6 +61,10 @@ def test_an_unused_column_that_looks_like_a_patient_id_stops_the_run(header, cel
         ("PatientAge", lambda n: 40 + n),
         ("site", "S{}".format),
         ("examined", lambda n: f"2021-03-1{n}"),
+        ("No. of nodules", str),
+        ("CRP", lambda n: n + 0.5),
+        ("CTSS", lambda n: n % 2 * n),
+        ("Patient outcome", lambda n: "abcd"[n % 4]),
         ("smoker", lambda n: "yn"[n % 2]),
         ("Hospital name", lambda n: "AB"[n // 4]),
     ],
@@ -70,7 +81,7 @@ def test_columns_that_describe_patients_do_not(header, cell):
         ("A A A B C D", 4),
         ("ANONYMOUS ANONYMOUS B C", 4),
         ("0000 0000 0000 B C D", 6),
-        ("0000 0000 0001 0002", 3),
+        ("0 0 0 1 1 1 2 2 2 11 11 11", 4),
         ("Site7 Site7 Site7 Site7", 4),
     ],
 )
@@ -80,6 +91,21 @@ def test_table_ids_that_share_a_dicom_id_are_one_patient_unless_it_is_a_placehol
     numbers = range(len(ids.split()))
     assert patients(join("scan,patient,label\n" + "".join(f"s{n},p{n},x\n" for n in numbers))) == count
     assert patients(join("scan,label\n" + "".join(f"s{n},x\n" for n in numbers))) == count
+
+
+def test_an_id_that_the_table_gives_to_many_people_and_no_other_to_two_is_a_placeholder():
+    for number in range(20):
+        save_dicom(SCAN, f"in/s{number}", "ANON0001" if number < 8 else f"m{number}", str(number))
+    assert patients(join("scan,patient,label\n" + "".join(f"s{n},p{n},x\n" for n in range(20)))) == 20
+
+
+def test_patient_ids_that_a_spreadsheet_has_spoilt():
+    for name in "abcd":
+        save_nifti(SCAN, f"in/{name}.nii")
+    cases = join("scan,MRN,label\na,0031005,x\nb,31005,x\nc,unknown,x\nd,Unknown,x\n").cases
+    assert [case.patient for case in cases] == ["0031005", "0031005", "c", "d"]
+    with pytest.raises(ErfError, match=r"row 2: a spreadsheet has cut the id 9.43E\+09 short"):
+        join("scan,MRN,label\na,9.43E+09,x\n")
 
 
 @given(st.lists(st.lists(st.integers(0, 12), max_size=2), min_size=1, max_size=12))
