@@ -110,10 +110,7 @@ class Policy:
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> "Policy":
         calibration, rule = Calibration(*values["calibration"]), Rule(**values["rule"])
-        if "scope" in values:
-            scope = Scope(*values["scope"])
-        else:  # version 1 recorded only the slice counts, and only where most scans were not whole
-            scope = Scope(["excerpt"], values["partial"]) if values["partial"] else Scope(["whole"], [])
+        scope = Scope(*values["scope"]) if "scope" in values else Scope.from_version_1(values["partial"])
         return cls(values["classes"], values["score"], calibration, rule, scope)
 
 

@@ -3,10 +3,10 @@
 from collections import Counter
 from typing import NamedTuple
 
-from ..scans.chest import Extent
+from ..scans.chest import LEAST_SLICES, Extent
 
 LEAST_SHARE = 1 / 3  # of the training scans
-LEEWAY = 4  # times fewer or more slices than the training excerpts had
+FEWER_SLICES, TIMES_MORE = 3, 4  # than the training excerpts had
 NAMES = {
     "whole": "whole chests",
     "cut": "incomplete chests",
@@ -23,9 +23,19 @@ class Scope(NamedTuple):
     def of(cls, scans: list[tuple[Extent, int]]) -> "Scope":
         """From each training scan's extent and number of slices."""
         counts = Counter(extent for extent, _ in scans).most_common()
-        extents: list[str] = [name for name, n in counts if n >= LEAST_SHARE * len(scans)] or [counts[0][0]]
+        # A few clipped stacks among whole ones must not make a model that clears their like.
+        least = {name: 0.5 if name == "excerpt" else LEAST_SHARE for name, _ in counts}
+        extents: list[str] = [name for name, count in counts if count > least[name] * len(scans)]
+        extents = extents or [next(name for name, _ in counts if name != "excerpt")]
         slices = [count for extent, count in scans if extent == "excerpt" and extent in extents]
-        return cls(extents, [max(1, min(slices) // LEEWAY), max(slices) * LEEWAY] if slices else [])
+        return cls(extents, [max(1, min(slices) - FEWER_SLICES), max(slices) * TIMES_MORE] if slices else [])
+
+    @classmethod
+    def from_version_1(cls, partial: list[int] | None) -> "Scope":
+        """It recorded only the range of slices, where most scans were not whole. Long ones may have had geometry."""
+        if not partial:
+            return cls(["whole"], [])
+        return cls(["excerpt"], partial) if partial[0] < LEAST_SLICES else cls(["cut"], [])
 
     @property
     def text(self) -> str:

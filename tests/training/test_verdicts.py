@@ -74,6 +74,14 @@ def test_a_model_of_excerpts_clears_only_their_like_and_says_that_it_saw_a_part(
     assert screener.predict(save_images(scan.voxels[-1:].repeat(4, 0), "belly")).decision == "not scored"
 
 
+def test_a_minority_of_clipped_stacks_makes_no_model_of_excerpts():
+    for seed in range(20):
+        save_images(person(seed).scan.voxels[: 17 if seed < 8 else None], folder_of(seed))
+    screener, voxels = fit_leniently(), person(900).scan.voxels
+    assert screener.predict(save_images(voxels, "whole")).decision == "normal"
+    assert screener.predict(save_images(voxels[:17], "cut")).decision == "review"
+
+
 @pytest.fixture(scope="module")
 def outside(tmp_path_factory):
     folder = tmp_path_factory.mktemp("outside")
