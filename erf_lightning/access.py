@@ -2,6 +2,7 @@
 
 import os
 import stat
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -32,22 +33,29 @@ def withholding(bits: int) -> Iterator[None]:
 @contextmanager
 def as_private_as(inputs: Iterable[Path], outputs: list[Path], earlier: Iterable[Path] = ()) -> Iterator[None]:
     """Write under `outputs` for no wider a circle than can read all of `inputs`, and narrow `earlier` results to it."""
-    bits = _withheld(inputs, [path.resolve() for path in outputs]) if os.name == "posix" else 0
+    bits, cause = _withheld(inputs, [path.resolve() for path in outputs]) if os.name == "posix" else (0, "")
+    if bits & ~umask() & (stat.S_IRGRP | stat.S_IROTH):
+        circle = "you" if bits & GROUP else "you and the group"
+        print(
+            f"note: only {circle} will be able to read the results, because {cause} is not open to all.",
+            file=sys.stderr,
+        )
     for path in earlier:
         _narrow(path, bits)
     with withholding(bits):
         yield
 
 
-def _withheld(inputs: Iterable[Path], outputs: list[Path]) -> int:
-    groups, bits = set(map(_group_of_new_files, outputs)), 0
-    for found in _statuses(inputs, outputs):
+def _withheld(inputs: Iterable[Path], outputs: list[Path]) -> tuple[int, str]:
+    """The permissions to withhold, and an input that lacks them."""
+    groups, bits, cause = set(map(_group_of_new_files, outputs)), 0, ""
+    for path, found in _statuses(inputs, outputs):
         needed = stat.S_IXOTH if stat.S_ISDIR(found.st_mode) else stat.S_IROTH
         if not found.st_mode & needed:
-            bits |= OTHERS
             if not found.st_mode & needed << 3 or groups != {found.st_gid}:
-                return GROUP | OTHERS
-    return bits
+                return GROUP | OTHERS, path
+            bits, cause = OTHERS, cause or path
+    return bits, cause
 
 
 def _group_of_new_files(path: Path) -> int:
@@ -55,7 +63,7 @@ def _group_of_new_files(path: Path) -> int:
     return above.st_gid if above.st_mode & stat.S_ISGID else os.getegid()
 
 
-def _statuses(inputs: Iterable[Path], outputs: list[Path]) -> Iterator[os.stat_result]:
+def _statuses(inputs: Iterable[Path], outputs: list[Path]) -> Iterator[tuple[str, os.stat_result]]:
     """Of all that a reader must pass: what is under the inputs, and the folders above that shield no output."""
     seen = set.intersection(*({path, *path.parents} for path in outputs))
     todo, entered = [os.fspath(path) for path in inputs], set()
@@ -66,8 +74,8 @@ def _statuses(inputs: Iterable[Path], outputs: list[Path]) -> Iterator[os.stat_r
             if path in roots or stat.S_ISLNK(found.st_mode):
                 found, above = os.stat(path), set(Path(path).resolve().parents) - seen
                 seen |= above
-                yield from map(os.stat, above)
-            yield found
+                yield from ((str(folder), folder.stat()) for folder in above)
+            yield path, found
             if stat.S_ISDIR(found.st_mode) and (found.st_dev, found.st_ino) not in entered:
                 entered.add((found.st_dev, found.st_ino))
                 todo += [os.path.join(path, name) for name in os.listdir(path) if not name.startswith(".")]

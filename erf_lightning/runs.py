@@ -18,7 +18,8 @@ OUTPUTS = ("best.ckpt", "split.json", "metrics.json", "predictions.csv", "report
 
 def results_in(out: Path) -> list[Path]:
     """What ERF may have written there. The folder itself can be the user's own."""
-    return [out / name for name in (STATE, *OUTPUTS, "curve.json", "uncertainty.csv", "accuracy_time.png")]
+    names = (STATE, *OUTPUTS, "curve.json", "uncertainty.csv", "accuracy_time.png")
+    return [out / name for name in names] if (out / STATE).exists() else []
 
 
 def saved_settings(out: Path) -> dict[str, Any]:

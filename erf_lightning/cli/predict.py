@@ -6,7 +6,7 @@ from pathlib import Path
 from ..access import as_private_as
 from ..errors import ErfError
 from ..reports.worklist import write_worklist
-from ..runs import claim_folder, results_in
+from ..runs import STATE, claim_folder, results_in
 from ..screening.policy import NOT_SCORED
 from ..screening.worklist import update_worklist
 from ..wording import decimal
@@ -31,7 +31,8 @@ def predict(argv: list[str], **about: str) -> int:
         raise ErfError(f"{args.ckpt} is not a file. Give the best.ckpt of `erf cv` or `erf fit`.")
     if not any(map(os.path.exists, args.scans)):
         raise ErfError(f"{args.scans[0]} does not exist. Check the path.")
-    private = as_private_as(map(Path, args.scans), [args.out], results_in(args.out))
+    # The rows that are kept may be of scans more private than today's.
+    private = as_private_as([*map(Path, args.scans), args.out / STATE / "run.json"], [args.out], results_in(args.out))
     with private, claim_folder(args.out, {"command": "predict"}) as state:
         workers = Workers(args.workers, args.scheduler)
         worklist = update_worklist(state, args.ckpt, args.scans, args.sampler, args.series, workers)

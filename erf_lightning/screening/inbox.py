@@ -37,11 +37,14 @@ class Inbox:
             yield file, row
         now, kept = time.time(), []
         for file in sorted(set(state.glob("rows/[!.]*.json")) - present.keys()):
-            if (gone := read_row(file)) is None or self._replaces(gone := {"short": self.shorten(gone["scan"])} | gone):
+            if gone := read_row(file):
+                gone.setdefault("short", self.shorten(gone["scan"]))  # version 1 has none
+            if not gone or self._replaces(gone):
                 remove_row(file)
                 continue
             if "left" not in gone:
-                write_json(file, gone := gone | {"left": now})
+                gone["left"] = now
+                write_json(file, gone)
             kept.append((gone["left"], gone["scored"], file))
         yield from ((file, read_row(file) or {}) for *_, file in sorted(kept, reverse=True))
 

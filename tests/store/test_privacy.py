@@ -65,6 +65,15 @@ def test_earlier_results_are_closed_when_the_scans_or_the_labels_are():
     assert {path.stat().st_mode & 0o077 for path in written(*Path("cache").iterdir(), *Path("run").iterdir())} == {0}
 
 
+def test_a_worklist_stays_closed_while_it_lists_a_private_scan_that_has_left(ckpt):
+    words = "predict", "--ckpt", ckpt, "above/in", "--workers", 0
+    os.chmod("above/in/3.nii", 0o600)
+    assert "because above/in/3.nii is not open to all" in run(erf, *words).err
+    os.remove("above/in/3.nii")
+    run(erf, *words)
+    assert {path.stat().st_mode & 0o077 for path in written("worklist")} == {0}
+
+
 def test_prune_leaves_alone_what_a_running_command_needs(monkeypatch):
     develop, answers = experiments.develop, []
 
