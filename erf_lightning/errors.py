@@ -9,7 +9,7 @@ from types import ModuleType
 NO_MEMORY = "the machine ran out of memory on it. Lower --workers, close other programs, or use a larger machine."
 # As torch, OpenCV, ITK, zlib and Python's threads put it
 ALLOCATION = re.compile(
-    r"allocate memory|failed to allocate|bad_alloc|(out of|insufficient) memory|start new thread", re.I
+    r"allocate memory|failed to allocate|bad_alloc|(out of|insufficient) memory|start new thread|map segment", re.I
 )
 
 

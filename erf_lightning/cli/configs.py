@@ -59,5 +59,5 @@ def parse(kind: type[Options], argv: list[str], unlisted: Collection[str] = (), 
         values = parser.parse_args([os.fsencode(word).decode(errors="surrogateescape") for word in words]).as_dict()
         values |= {k: os.fsdecode(values[k].encode(errors="surrogateescape")) for k in PATHS if values.get(k)}
     del values["config"]
-    values["model"] = ModelOptions(**values["model"])
+    values["model"] = ModelOptions(**values["model"] or {})
     return kind(**values)
