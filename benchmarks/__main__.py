@@ -7,7 +7,7 @@ from pathlib import Path
 
 from erf_lightning.workers import cores
 
-from . import baselines, commands, formats, lesions, one_scan, scale
+from . import baselines, commands, formats, lesions, one_scan, promise, scale
 from .bench import Bench
 
 SECTIONS = {
@@ -17,6 +17,7 @@ SECTIONS = {
     "lesions": lesions.run,
     "baselines": baselines.run,
     "scale": scale.run,
+    "promise": promise.run,
 }
 
 if __name__ == "__main__":
@@ -25,7 +26,7 @@ if __name__ == "__main__":
     parser.add_argument("--lesions", type=Path, help="a CSV file with the columns path, kind and lesion_slices")
     parser.add_argument("--monai", help="a Python that has monai and itk")
     parser.add_argument(
-        "--only", nargs="+", choices=SECTIONS, default=list(SECTIONS)[:-1], help="default: all but scale"
+        "--only", nargs="+", choices=SECTIONS, default=list(SECTIONS)[:-2], help="default: all but scale and promise"
     )
     args = parser.parse_args()
     print(f"{cores()} threads, {platform.machine()}, Python {platform.python_version()}")
