@@ -58,7 +58,8 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(cluster, cohort, 
     finish(build, "local")
     finish(predict, "local")
     assert contents("spread/cache") == contents("local/cache")
-    assert rows_of("spread/worklist/predictions.csv") == rows_of("local/worklist/predictions.csv")
+    spread, local = (rows_of(f"{folder}/worklist/predictions.csv") for folder in ("spread", "local"))
+    assert [row | {"scored_at": ""} for row in spread] == [row | {"scored_at": ""} for row in local]
 
 
 @pytest.mark.parametrize("frozen", ["true", "false"])
