@@ -34,16 +34,13 @@ def withholding(bits: int) -> Iterator[None]:
 def as_private_as(inputs: Iterable[Path], outputs: list[Path], earlier: Iterable[Path] = ()) -> Iterator[None]:
     """Write under `outputs` for no wider a circle than can read all of `inputs`, and narrow `earlier` results to it."""
     bits, cause = _withheld(inputs, [path.resolve() for path in outputs]) if os.name == "posix" else (0, "")
-    if bits & ~umask() & (stat.S_IRGRP | stat.S_IROTH):
-        circle = "you" if bits & GROUP else "you and the group"
-        print(
-            f"note: only {circle} will be able to read the results, because {cause} is not open to all.",
-            file=sys.stderr,
-        )
     for path in earlier:
         _narrow(path, bits)
     with withholding(bits):
         yield
+    if bits & ~umask() & (stat.S_IRGRP | stat.S_IROTH):
+        circle = "you" if bits & GROUP else "you and the group"
+        print(f"note: only {circle} can read the results, because {cause} is not open to all.", file=sys.stderr)
 
 
 def _withheld(inputs: Iterable[Path], outputs: list[Path]) -> tuple[int, str]:
