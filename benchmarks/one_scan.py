@@ -3,6 +3,7 @@
 import torch
 
 from erf_lightning import Screener, read_scan
+from erf_lightning.models.device import native_bfloat16
 from erf_lightning.sampling.stages import Stages
 from erf_lightning.sampling.window import windowed
 from erf_lightning.scans.dicom_pixels import decode, encoded_frames
@@ -51,7 +52,7 @@ def run(bench: Bench) -> None:
         with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=half):
             network(volume.contiguous(memory_format=torch.channels_last_3d))
 
-    halves = {False, torch.cpu._is_avx512_bf16_supported()}  # emulated bfloat16 takes minutes
+    halves = {False, native_bfloat16()}  # emulated bfloat16 takes minutes
     own = seconds(lambda: screener.predict(path), 15)
     rivals = {
         f"Screener.predict, {recipe.slices} x {recipe.size} x {recipe.size}": own,

@@ -21,6 +21,7 @@ from erf_lightning.training.assessment import conclude
 from erf_lightning.training.config import Config
 from erf_lightning.training.develop import develop, read_all
 from erf_lightning.training.study import Study
+from erf_lightning.training.trainer import Files
 from erf_lightning.workers import Workers, cores
 
 from .bench import Bench, table
@@ -85,8 +86,8 @@ def one_cohort(scenario: Scenario, seed: int) -> tuple[float, float]:
     config, rng = replace(scenario.config, seed=seed).resolved(), np.random.default_rng(seed)
     study, new = (simulate(rng, count, scenario, config.make_recipe()) for count in (scenario.patients, NEW_PATIENTS))
     with TemporaryDirectory() as folder:
-        model = develop(study, config, np.arange(len(study.entries)), Path(folder, "last.ckpt"))
-    readings = read_all(model.classifier, new, np.arange(len(new.entries)))
+        model = develop(study, config, np.arange(len(study.entries)), Files.named("model", Path(folder), Path(folder)))
+    readings = read_all(model.module.classifier, new, np.arange(len(new.entries)))
     cleared = [conclude(new, model.policy, row, reading).decision == "normal" for row, reading in enumerate(readings)]
     sick, well = (patient_shares(rows, new.patients) for rows in (new.labels > 0, new.labels == 0))
     return float(np.average(cleared, weights=sick)), float(np.average(cleared, weights=well))

@@ -13,12 +13,13 @@ from .errors import ErfError, some
 
 VERSION = 1
 STATE = ".erf"
+EXTENDED = "extended"  # in STATE, while the results are those of fewer epochs than the run now has
 OUTPUTS = ("best.ckpt", "split.json", "metrics.json", "predictions.csv", "report.html", "results.csv", "tables.md")
 
 
 def results_in(out: Path) -> list[Path]:
     """What ERF may have written there. The folder itself can be the user's own."""
-    names = (STATE, *OUTPUTS, "curve.json", "uncertainty.csv", "accuracy_time.png")
+    names = (STATE, *OUTPUTS, "logs", "curve.json", "uncertainty.csv", "accuracy_time.png")
     return [out / name for name in names] if (out / STATE).exists() else []
 
 
@@ -29,6 +30,8 @@ def saved_settings(out: Path) -> dict[str, Any]:
 def check_folder(out: Path, settings: dict[str, Any]) -> None:
     """Refuse a folder that holds results of a run with other `settings`. Only the keys given are compared."""
     saved = saved_settings(out)
+    if _extends(saved, settings):
+        saved["trainer"] = settings["trainer"]
     if saved.get("version", VERSION) > VERSION:
         raise ErfError(f"{out} was written by a newer ERF. Upgrade ERF, or give another --out.")
     results = [name for name in OUTPUTS if (out / name).exists()] + [p.name for p in out.glob(f"{STATE}/*/[!.]*")]
@@ -36,6 +39,14 @@ def check_folder(out: Path, settings: dict[str, Any]) -> None:
     if results and other:
         why = f"a run that differs in {some(other)}" if saved else f"{results[0]} from another run"
         raise ErfError(f"{out.absolute()} holds {why}. Give another --out, or delete that run.")
+
+
+def _extends(saved: dict[str, Any], settings: dict[str, Any]) -> bool:
+    """Whether the Trainer's arguments differ only by more epochs."""
+    before, now = saved.get("trainer"), settings.get("trainer")
+    if not before or not now or now["max_epochs"] <= before["max_epochs"]:
+        return False
+    return digest(before | {"max_epochs": now["max_epochs"]}) == digest(now)
 
 
 @contextmanager
@@ -55,6 +66,10 @@ def claim_folder(out: Path, settings: dict[str, Any], parts: dict[str, Any] | No
     with lock:
         saved = saved_settings(out) if parts else {}
         check_folder(out, settings | {name: value for name, value in parts.items() if name in saved})
+        if _extends(saved_settings(out), settings):  # each fold is finished again, from the state that it left
+            (state / EXTENDED).touch()
+            for record in state.glob("work/*.json"):
+                record.unlink()
         write_json(state / "run.json", saved | {"version": VERSION} | parts | settings, indent=1)
         for draft in [*out.glob(f"{DRAFT}*"), *state.rglob(f"{DRAFT}*")]:  # left by a run that was killed
             remove(draft)

@@ -9,11 +9,11 @@ from ..cohorts.cohort import class_counts
 from ..errors import ErfError
 from ..store import upkeep
 from ..store.data import load_data
+from ..store.guards import guarded
 from ..store.options import DataOptions
 from ..store.store import Store
 from ..training.config import Config
 from .configs import parse
-from .guards import guarded
 from .main import Parser
 
 

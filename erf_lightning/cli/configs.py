@@ -1,6 +1,7 @@
 """Options from the command line and from YAML, in LightningCLI's manner."""
 
 import argparse
+import json
 import os
 import re
 import sys
@@ -17,6 +18,7 @@ from ..training.config import Config, ModelOptions
 Options = TypeVar("Options", bound=Config)
 PACKAGE = Path(__file__).parents[1]
 SHIPPED = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"  # wheel, checkout
+OBJECT_FLAG = re.compile(r"--trainer\.(callbacks|logger|plugins|profiler|\w+[.+])")
 PATHS = ("source", "labels", "data", "cache", "out", "ckpt", "encoder_weights")
 
 
@@ -51,6 +53,7 @@ def parse(kind: type[Options], argv: list[str], unlisted: Collection[str] = (), 
     words = [
         read_config(word) if before == "--config" else word for before, word in zip(["", *words], words, strict=False)
     ]
+    words = _with_trainer_objects(parser, words)
     if any(word.startswith("--print_config") for word in words) and hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # as configs are read
     if sys.getfilesystemencoding() != "ascii":
@@ -61,3 +64,22 @@ def parse(kind: type[Options], argv: list[str], unlisted: Collection[str] = (), 
     del values["config"]
     values["model"] = ModelOptions(**values["model"] or {})
     return kind(**values)
+
+
+def _with_trainer_objects(parser: ConfigParser, words: list[str]) -> list[str]:
+    """Flags that build the Trainer's objects need Lightning's own parser, which takes seconds to import.
+
+    Where there are any, all of the Trainer's flags are replaced by one, with the value that they give.
+    """
+    if not any(OBJECT_FLAG.match(word) for word in words):
+        return words
+    from ..training.trainer_options import merged
+
+    flags, others, rest = [], [], iter(words)
+    for word in rest:
+        if word.startswith("--trainer."):
+            flags.append(word if "=" in word else f"{word}={next(rest, '')}")
+        else:
+            others.append(word)
+    values = parser.parse_args([word for word in others if not word.startswith("--print_config")]).trainer
+    return [*others, f"--trainer={json.dumps(merged(values or {}, flags))}"]

@@ -11,13 +11,13 @@ from ..cohorts.cohort import class_counts
 from ..disk import digest, file_digest
 from ..errors import ErfError
 from ..runs import check_folder, claim_folder
+from ..store.guards import guarded
 from ..store.options import CohortOptions
 from ..store.store import Store
 from ..training.config import Config, TestConfig
 from ..training.grid import Grid
 from ..wording import decimal
 from .configs import parse
-from .guards import guarded
 
 if TYPE_CHECKING:
     from ..training.study import Study
@@ -113,7 +113,7 @@ def compare(argv: list[str], **about: str) -> None:
     scans = [grid.source and str(Path(grid.source).resolve()), grid.labels and file_digest(Path(grid.labels))]
     whole = {"command": "compare", "source and labels": scans}
     with guarded(list(tasks.values()), out), claim_folder(out, whole, settings) as state:
-        tables = [compare(name, task, state / "work") for name, task in tasks.items()]
+        tables = [compare(name, task, state / "work", out / "logs") for name, task in tasks.items()]
         print(
             write_comparison(
                 [row for cells, _ in tables for row in cells], [row for _, rows in tables for row in rows], out
@@ -137,9 +137,12 @@ def _prepare(command: str, config: Config, out: Path) -> tuple["Study", dict[str
     from ..training.study import Study
 
     check_folder(out, settings := {"command": command} | config.settings())
-    from ..training.train import make_trainer
+    from ..training.augmentation import make_augmentation
+    from ..training.trainer import make_trainer, quietly
 
-    make_trainer(config)
+    make_augmentation(config.model.augment)
+    with quietly():
+        make_trainer(config)
     study = Study.load(config)
     print(class_counts(entry.case for entry in study.entries), file=sys.stderr)
     return study, settings | {"scans or labels": study.identity()}

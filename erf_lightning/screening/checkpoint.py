@@ -11,6 +11,7 @@ from ..sampling.recipe import Recipe
 from .policy import Policy
 
 VERSION = 2
+LIGHTNING = ("pytorch-lightning_version", "hyper_parameters")
 
 
 @dataclass(frozen=True)
@@ -24,16 +25,19 @@ class Checkpoint:
     held_out: dict[str, str]  # pixel digest -> class
     warnings: list[str]  # the audit's verdict
     sketches: list[str]  # by which near copies of the training scans are known; version 1 has none
+    lightning: dict[str, Any]  # the entries beside `state_dict` that make the file a Lightning checkpoint too
 
     def save(self, path: Path) -> None:
-        values = vars(self) | {
+        values: dict[str, Any] = vars(self) | {
             "erf_checkpoint": VERSION,
             "recipe": asdict(self.recipe),
             "policy": self.policy.plain(),
             "architecture": asdict(self.classifier.architecture),
             "classifier": {name: tensor.cpu() for name, tensor in self.classifier.state_dict().items()},
         }
-        save_tensors(values, path)
+        # The same tensors under a second name, which torch stores once.
+        weights = {f"classifier.{name}": tensor for name, tensor in values["classifier"].items()}
+        save_tensors({"state_dict": weights} | values.pop("lightning") | values, path)
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":
@@ -51,4 +55,6 @@ class Checkpoint:
         classifier.load_state_dict(values["classifier"])
         values |= {"recipe": Recipe(**values["recipe"]), "policy": Policy.from_plain(values["policy"])}
         values["classifier"] = classifier.eval()
-        return cls(**values)
+        values.pop("state_dict", None)
+        lightning = {name: values.pop(name) for name in LIGHTNING if name in values}
+        return cls(**values, lightning=lightning)

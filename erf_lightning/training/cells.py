@@ -20,20 +20,25 @@ from ..sampling.stages import Stages, Value
 from ..scans.read import read_source
 from ..screening.reading import as_batch
 from .config import Config
-from .develop import read_all, train_side
+from .datamodule import training_split
+from .develop import read_all
 from .study import Study
+from .train import train
+from .trainer import Files
 
 EXTRA_PASSES = 2  # ensemble members beside the primary model, or passes with dropout
 MC_DROPOUT = 0.5
 TIMED_SCANS = 3
 
 
-def run_cell(study: Study, config: Config, folds: np.ndarray, scores: list[str], stem: Path) -> dict[str, Any]:
+def run_cell(
+    study: Study, config: Config, folds: np.ndarray, scores: list[str], stem: Path, logs: Path
+) -> dict[str, Any]:
     """Uncalibrated probabilities and each score for every scan, and the seconds that they take."""
     paths = [stem.with_name(f"{stem.name}-fold-{fold + 1}.json") for fold in range(config.folds)]
     for fold, path in enumerate(paths):
         if read_json(path) is None:
-            write_json(path, _run_fold(study, config, folds, fold, scores, path))
+            write_json(path, _run_fold(study, config, folds, fold, scores, path, logs))
         for last in path.parent.glob(f"{path.stem}-*.ckpt"):
             last.unlink()
     parts = [read_json(path) for path in paths]
@@ -50,12 +55,13 @@ def run_cell(study: Study, config: Config, folds: np.ndarray, scores: list[str],
 
 
 def _run_fold(
-    study: Study, config: Config, folds: np.ndarray, fold: int, wanted: list[str], path: Path
+    study: Study, config: Config, folds: np.ndarray, fold: int, wanted: list[str], path: Path, logs: Path
 ) -> dict[str, Any]:
     test = np.flatnonzero(folds == fold)
 
     def model(name: str, config: Config) -> Classifier:
-        return train_side(study, config, np.flatnonzero(folds != fold), path.with_name(f"{path.stem}-{name}.ckpt"))[0]
+        files = Files.named(f"{path.stem}-{name}", path.parent, logs)._replace(logs=logs / f"fold-{fold + 1}-{name}")
+        return train(training_split(study, np.flatnonzero(folds != fold), config.seed), config, files).classifier
 
     primary = model("primary", config)
     readings = read_all(primary, study, test)

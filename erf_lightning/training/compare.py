@@ -1,5 +1,6 @@
 """`erf compare`: a grid of cells on the same folds, with paired differences."""
 
+import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,7 +21,7 @@ from .study import Study
 Table = list[dict[str, Any]]
 
 
-def compare(task: str, grid: Grid, work: Path) -> tuple[Table, Table]:
+def compare(task: str, grid: Grid, work: Path, logs: Path) -> tuple[Table, Table]:
     """Run the task's unfinished cells. Returns a row for each cell, and one for each cell and score."""
     cells = grid.cells()
     first = Study.load(next(iter(cells.values())))
@@ -38,7 +39,8 @@ def compare(task: str, grid: Grid, work: Path) -> tuple[Table, Table]:
             study = study or Study.load(config)
             if study.cohort_identity() != first.cohort_identity():
                 raise ErfError("the scans or labels changed during the comparison. Run it again.")
-            write_json(path, result := run_cell(study, config, folds, grid.scores, path.with_suffix("")))
+            own_logs = logs / re.sub(r"[^\w+-]", "_", f"{task}-{sampler}-{budget}")
+            write_json(path, result := run_cell(study, config, folds, grid.scores, path.with_suffix(""), own_logs))
         results[sampler, budget] = result
     outcomes = {
         cell: Outcomes(

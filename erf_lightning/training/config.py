@@ -38,6 +38,7 @@ class ModelOptions:
         warmup_epochs: Epochs over which the rate rises from zero.
         batch_size: Scans in a batch. The default is the paper's for the number of slices.
         discrepancy_weight: How much the auxiliary heads are paid to disagree.
+        augment: For a trained backbone, torchvision transforms, each by name or by class_path and init_args.
     """
 
     fusion: str | None = None
@@ -50,6 +51,7 @@ class ModelOptions:
     warmup_epochs: int = 5
     batch_size: int | None = None
     discrepancy_weight: float | None = None
+    augment: list[str | dict[str, Any]] | None = None
 
 
 @dataclass
@@ -63,7 +65,7 @@ class Config(DataOptions):
         max_miss: The expected share of diseased patients who may be cleared as normal.
         loader_workers: Processes that load training batches. The default is 4 with a GPU, and otherwise 0.
         out: The folder for the results. The default is . for fit, and runs/<name> for cv.
-        trainer: Arguments of Lightning's Trainer, as in --trainer.max_epochs 5.
+        trainer: Arguments of Lightning's Trainer, as LightningCLI takes them, such as --trainer.max_epochs 5.
     """
 
     negative: str | int | None = None
@@ -95,6 +97,7 @@ class Config(DataOptions):
             "--model.width must be a multiple of --model.heads.": model.heads > 0 and model.width % model.heads == 0,
             "--model.batch_size and --model.lr must be above 0.": (model.batch_size or 0) > 0 and (model.lr or 0) > 0,
             "--model.dropout must be at least 0 and below 1.": 0 <= model.dropout < 1,
+            "--model.augment needs a backbone that trains. Add --frozen false.": not (model.augment and recipe.frozen),
             "--folds takes 2 or more.": self.folds >= 2,
             "--seed takes 0 to 4294967295.": 0 <= self.seed < 2**32,
             "--max_miss is a share, such as 0.05: above 0 and below 1.": 0 < self.max_miss < 1,
@@ -113,6 +116,8 @@ class Config(DataOptions):
     def settings(self) -> dict[str, Any]:
         """All that decides the result, but for the scans themselves."""
         values = {name: value for name, value in asdict(self).items() if name not in NOT_THE_RESULT}
+        if not self.model.augment:  # so that a folder from before this option still holds the same run
+            del values["model"]["augment"]
         return values | {"encoder_weights": self.make_recipe().encoder_digest}
 
     def short_name(self) -> str:

@@ -1,65 +1,98 @@
-"""Batches of a study's scans, from its stores alone."""
+"""Batches of a cohort's scans, from its stores alone."""
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from lightning import LightningDataModule
-from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader, DistributedSampler
 
+from ..evaluation.resampling import assign_folds
+from ..store.guards import guarded
+from .config import Config, ModelOptions
+from .dataset import FusedDataset, ScanDataset
 from .study import Study
+
+VALIDATION_PARTS = 5
+GPU_WORKERS = 4
+
+
+@dataclass(frozen=True)
+class Split:
+    """Rows of a study. No patient is in two of them."""
+
+    study: Study
+    train: np.ndarray
+    validation: np.ndarray | None = None
+    test: np.ndarray | None = None
 
 
 class ScanDataModule(LightningDataModule):
-    """A batch is (inputs, depths, mask, labels), or (fused, labels) where `fused` has the training scans' vectors."""
+    """Takes the options of `erf fit` as keywords, brings the cache up to date, and splits the patients as it does.
 
-    def __init__(
-        self,
-        study: Study,
-        train: np.ndarray,
-        validation: np.ndarray | None,
-        batch_size: int,
-        workers: int = 0,
-        seed: int = 0,
-        fused: Tensor | None = None,
-    ) -> None:
+    The first fold is for testing and predicting. Of the rest, a trained backbone validates on a fifth.
+    """
+
+    def __init__(self, config: Config | None = None, split: Split | None = None, **options: Any) -> None:
         super().__init__()
-        self.study, self.train, self.validation, self.fused = study, train, validation, fused
-        self.batch_size, self.workers, self.seed = batch_size, workers, seed
+        if config and options:
+            raise TypeError("give a Config or its options, not both")
+        options["model"] = ModelOptions(**options.get("model", {}))
+        self.config = config or Config(**options).resolved()
+        self.split = split or _first_fold(self.config)
+        self.train_set: ScanDataset | FusedDataset = ScanDataset(self.split.study, self.split.train)
+
+    @property
+    def classes(self) -> list[str]:
+        """The healthy one first."""
+        return self.split.study.classes
 
     def train_dataloader(self) -> DataLoader[Any]:
-        places = range(len(self.train))
         world, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
         # Its order depends on the seed and the epoch alone, so a resumed run sees the same batches.
-        order: Any = DistributedSampler(places, world, rank, seed=self.seed)  # type: ignore[arg-type]
-        if self.fused is not None:
-            return DataLoader(places, self.batch_size, sampler=order, collate_fn=self._fused_batch)  # type: ignore[arg-type]
-        return self._loader(self.train, order)
+        return self._loader(self.train_set, DistributedSampler(self.train_set, world, rank, seed=self.config.seed))
 
     def val_dataloader(self) -> Any:
         """Every process validates on all scans: sharing them out would count some twice."""
-        return [] if self.validation is None else self._loader(self.validation, None)
+        return self._in_order(self.split.validation)
 
-    def _loader(self, rows: np.ndarray, order: Any) -> DataLoader[Any]:
+    def test_dataloader(self) -> Any:
+        return self._in_order(self.split.test)
+
+    def predict_dataloader(self) -> Any:
+        return self._in_order(self.split.test)
+
+    def _in_order(self, rows: np.ndarray | None) -> Any:
+        return [] if rows is None else self._loader(ScanDataset(self.split.study, rows), None)
+
+    def _loader(self, dataset: ScanDataset | FusedDataset, order: Any) -> DataLoader[Any]:
+        feeds_gpu = torch.cuda.is_available() and not self.config.frozen
+        workers = self.config.loader_workers
+        if workers is None:
+            workers = GPU_WORKERS if feeds_gpu else 0
         return DataLoader(
-            rows.tolist(),
-            self.batch_size,
+            dataset,
+            batch_size=self.config.model.batch_size,
             sampler=order,
-            collate_fn=self._batch,
-            num_workers=self.workers,
-            persistent_workers=self.workers > 0,
-            pin_memory=torch.cuda.is_available(),
+            collate_fn=dataset.collate,  # type: ignore[arg-type]
+            num_workers=workers,
+            persistent_workers=workers > 0,
+            pin_memory=feeds_gpu,
             generator=torch.Generator(),  # or starting the workers would draw from dropout's numbers
         )
 
-    def _batch(self, rows: list[int]) -> tuple[Tensor, ...]:
-        scans = [self.study.inputs(row) for row in rows]
-        inputs = pad_sequence([torch.from_numpy(array) for array, _ in scans], batch_first=True)
-        depths = pad_sequence([torch.tensor(plain["depths"]) for _, plain in scans], batch_first=True, padding_value=-1)
-        return inputs, depths, depths >= 0, torch.from_numpy(self.study.labels[rows])
 
-    def _fused_batch(self, places: list[int]) -> tuple[Tensor, ...]:
-        assert self.fused is not None
-        return self.fused[places], torch.from_numpy(self.study.labels[self.train[places]])
+def training_split(study: Study, rows: np.ndarray, seed: int, test: np.ndarray | None = None) -> Split:
+    """A trained backbone keeps some of these rows' patients back, to choose its epoch."""
+    if study.recipe.frozen:
+        return Split(study, rows, None, test)
+    parts = assign_folds(study.labels[rows], study.patients[rows], VALIDATION_PARTS, seed)
+    return Split(study, rows[parts != 0], rows[parts == 0], test)
+
+
+def _first_fold(config: Config) -> Split:
+    with guarded([config]):
+        study = Study.load(config)
+    folds = study.folds(config.folds, config.seed)
+    return training_split(study, np.flatnonzero(folds != 0), config.seed, np.flatnonzero(folds == 0))

@@ -1,6 +1,8 @@
 """The one LightningModule, for every recipe."""
 
 import math
+from collections.abc import Callable
+from dataclasses import asdict
 from typing import Any
 
 import torch
@@ -8,68 +10,138 @@ from lightning import LightningModule
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torchmetrics import MeanMetric
-from torchmetrics.classification import MulticlassAccuracy
 
-from ..models.classifier import Classifier
+from ..models.classifier import Architecture, Classifier
 from ..models.heads import auxiliary_loss
-from .config import ModelOptions
+from ..sampling.recipe import FULL_CT
+from .augmentation import make_augmentation
+from .datamodule import ScanDataModule
+from .dataset import Batch, FusedBatch
 
 
 class ErfModule(LightningModule):
-    """Trains a Classifier, and keeps the weights of the epoch with the lowest validation loss."""
+    """Trains a Classifier. It logs train_loss, and the loss and accuracy of validation and test as val_* and test_*.
 
-    def __init__(self, classifier: Classifier, options: ModelOptions, scans: int, seed: int) -> None:
+    Args:
+        architecture: The fields of an Architecture.
+        lr: Adam's learning rate.
+        weight_decay: Of the weights, and not the biases.
+        warmup_epochs: Epochs over which the rate rises from zero.
+        discrepancy_weight: How much the auxiliary heads are paid to disagree.
+        seed: Seeds each epoch's dropout and augmentation.
+        pretrained: Whether to fetch the backbone's published weights.
+        augment: Changes one training scan's uint8 images, (slices, 1, size, size).
+    """
+
+    def __init__(
+        self,
+        architecture: dict[str, Any],
+        lr: float = 1e-3,
+        weight_decay: float = 0,
+        warmup_epochs: int = 5,
+        discrepancy_weight: float = 1,
+        seed: int = 0,
+        pretrained: bool = False,
+        augment: Callable[[Tensor], Tensor] | None = None,
+    ) -> None:
         super().__init__()
-        self.classifier, self.options, self.scans, self.seed = classifier, options, scans, seed
-        self.train_loss, self.val_loss = MeanMetric(sync_on_compute=False), MeanMetric(sync_on_compute=False)
-        self.val_accuracy = MulticlassAccuracy(classifier.architecture.classes, average="micro", sync_on_compute=False)
+        self.save_hyperparameters(ignore=["pretrained", "augment"])  # so that loading fetches and imports nothing
+        self.classifier, self.augment = Classifier(Architecture(**architecture), pretrained), augment
+        self.train_loss = MeanMetric(sync_on_compute=False)
         self.curve: list[dict[str, float]] = []
-        self.best: dict[str, Tensor] = {}
 
-    def forward(self, *inputs: Tensor) -> Tensor:
-        return self.classifier.classify(inputs[0]) if len(inputs) == 1 else self.classifier(*inputs)
+    @classmethod
+    def for_data(cls, data: ScanDataModule) -> "ErfModule":
+        """An untrained model, as the options of `data` describe it."""
+        study, rows, options = data.split.study, data.split.train, data.config.model
+        recipe = study.recipe
+        assert options.fusion
+        plan = Architecture(
+            classes=len(study.classes),
+            backbone=None if recipe.frozen else recipe.backbone,
+            features=study.inputs(0)[0].shape[1] if recipe.frozen else 0,
+            fusion=options.fusion,
+            width=options.width,
+            layers=options.layers,
+            heads=options.heads,
+            dropout=options.dropout,
+        )
+        torch.manual_seed(data.config.seed)
+        module = cls(
+            asdict(plan),
+            lr=options.lr or 0,
+            weight_decay=(options.penalty or 0) / len(rows),
+            warmup_epochs=options.warmup_epochs,
+            discrepancy_weight=options.discrepancy_weight or 0,
+            seed=data.config.seed,
+            pretrained=recipe.pretrained,
+            augment=make_augmentation(options.augment),
+        )
+        if recipe.frozen:
+            module.classifier.fusion.adapt([torch.from_numpy(study.inputs(row)[0]) for row in rows])
+        else:
+            layout = torch.channels_last_3d if recipe.backbone == FULL_CT else torch.channels_last
+            module.classifier.to(memory_format=layout)  # type: ignore[call-overload]
+        return module
+
+    def forward(self, batch: Batch | FusedBatch) -> Tensor:
+        """Logits (scans, 3, classes): the main head's, then the two auxiliary heads'."""
+        if isinstance(batch, FusedBatch):
+            return self.classifier.classify(batch.fused)
+        return self.classifier(batch.inputs, batch.depths, batch.mask)
 
     def on_train_epoch_start(self) -> None:
-        if self.options.dropout:  # so that a resumed run drops the same units as an unbroken one
-            torch.manual_seed(hash((self.seed, self.current_epoch, self.global_rank)))
+        self.train_loss.reset()
+        if self.classifier.architecture.dropout or self.augment:  # a resumed run then draws as an unbroken one does
+            torch.manual_seed(hash((self.hparams["seed"], self.current_epoch, self.global_rank)))
 
-    def training_step(self, batch: tuple[Tensor, ...]) -> Tensor:
-        logits, labels = self(*batch[:-1]), batch[-1]
-        loss = cross_entropy(logits[:, 0], labels)
-        if self.classifier.backbone:
-            self.train_loss.update(loss.detach(), len(labels))
-        return loss + auxiliary_loss(logits, labels, self.options.discrepancy_weight or 0)
+    def training_step(self, batch: Batch | FusedBatch) -> Tensor:
+        if self.augment and isinstance(batch, Batch):
+            batch = batch._replace(inputs=torch.stack([self.augment(scan[:, None])[:, 0] for scan in batch.inputs]))
+        logits = self(batch)
+        loss = cross_entropy(logits[:, 0], batch.labels)
+        self.train_loss.update(loss.detach(), len(batch.labels))
+        return loss + auxiliary_loss(logits, batch.labels, self.hparams["discrepancy_weight"])
 
-    def validation_step(self, batch: tuple[Tensor, ...]) -> None:
-        logits, labels = self(*batch[:-1])[:, 0], batch[-1]
-        self.val_loss.update(cross_entropy(logits, labels), len(labels))
-        self.val_accuracy.update(logits, labels)
+    def on_train_epoch_end(self) -> None:
+        if self.train_loss.update_called:
+            self.log("train_loss", self.train_loss.compute(), prog_bar=True)
 
-    def on_validation_epoch_end(self) -> None:
-        if self.trainer.sanity_checking:
-            return
-        metrics = {"train_loss": self.train_loss, "val_loss": self.val_loss, "val_accuracy": self.val_accuracy}
-        values = {name: float(metric.compute()) for name, metric in metrics.items()}
-        for metric in metrics.values():
-            metric.reset()
-        if not self.best or values["val_loss"] < min(point["val_loss"] for point in self.curve):
-            self.best = {name: tensor.cpu().clone() for name, tensor in self.classifier.state_dict().items()}
-        self.curve.append({"epoch": self.current_epoch + 1} | values)
-        self.log_dict(values, prog_bar=True)
+    def validation_step(self, batch: Batch) -> None:
+        self._measure("val", batch)
+
+    def on_validation_end(self) -> None:
+        if self.trainer.state.fn == "fit" and not self.trainer.sanity_checking:
+            values = {name: float(self.trainer.callback_metrics[name]) for name in ("val_loss", "val_accuracy")}
+            self.curve.append(
+                {"epoch": self.current_epoch + 1, "train_loss": float(self.train_loss.compute())} | values
+            )
+
+    def test_step(self, batch: Batch) -> None:
+        self._measure("test", batch)
+
+    def predict_step(self, batch: Batch) -> Tensor:
+        """The main head's probabilities (scans, classes), before calibration. `Screener` calibrates and decides."""
+        return self(batch)[:, 0].softmax(-1)
+
+    def _measure(self, stage: str, batch: Batch) -> None:
+        logits = self(batch)[:, 0]
+        right = (logits.argmax(1) == batch.labels).float()
+        values = {f"{stage}_loss": cross_entropy(logits, batch.labels), f"{stage}_accuracy": right.mean()}
+        self.log_dict(values, prog_bar=True, batch_size=len(right), sync_dist=True)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        checkpoint |= {"best": self.best, "curve": self.curve}
+        checkpoint["curve"] = self.curve
 
     def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
-        self.best, self.curve = checkpoint["best"], checkpoint["curve"]
+        self.curve = checkpoint.get("curve", [])
 
     def configure_optimizers(self) -> Any:
-        options, linear = self.options, self.classifier.linear
         weights, biases = ([p for p in self.parameters() if (p.ndim > 1) == matrix] for matrix in (True, False))
-        groups: Any = [{"params": weights, "weight_decay": (options.penalty or 0) / self.scans}, {"params": biases}]
-        optimiser = torch.optim.Adam(groups, options.lr or 0, fused=True)
-        total = max(1, int(self.trainer.estimated_stepping_batches))
-        warmup = max(1, options.warmup_epochs * total / (self.trainer.max_epochs or 1))
+        groups: Any = [{"params": weights, "weight_decay": self.hparams["weight_decay"]}, {"params": biases}]
+        optimiser = torch.optim.Adam(groups, self.hparams["lr"], fused=True)
+        total, linear = max(1, int(self.trainer.estimated_stepping_batches)), self.classifier.linear
+        warmup = max(1, self.hparams["warmup_epochs"] * total / (self.trainer.max_epochs or 1))
 
         def rate(step: int) -> float:
             # Heads alone have no epoch to choose: their rate falls to zero, and they settle.

@@ -39,7 +39,9 @@ def build(cohort):
 def outcome(command, folder):
     if command == "build":
         return contents(Path(folder, "cache"))
-    files = {path.name: path.read_bytes() for path in Path(folder, "out").glob("[!.]*") if path.suffix != ".ckpt"}
+    files = {
+        path.name: path.read_bytes() for path in Path(folder, "out").glob("[!.]*") if path.suffix not in (".ckpt", "")
+    }
     files = {name: re.sub(rb"\d{4}-\d\d-\d\d[T ][\d:]+", b"", data) for name, data in files.items()}  # scored_at
     for path in Path(folder, "out").glob("*.ckpt"):
         saved = torch.load(path)

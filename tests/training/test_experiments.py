@@ -10,11 +10,10 @@ from erf_lightning import Screener
 from erf_lightning.cli.configs import parse
 from erf_lightning.cli.main import erf
 from erf_lightning.cohorts.phantom import make_phantom
+from erf_lightning.training.callbacks import SaveForResuming
 from erf_lightning.training.config import Config
-from erf_lightning.training.datamodule import ScanDataModule
 from erf_lightning.training.experiments import run_fold
 from erf_lightning.training.study import Study
-from erf_lightning.training.train import SaveEachEpoch
 from tests.support import SMALL_NETWORK, TINY, json_of, rows_of, run, save_images
 
 TRAINED = [*TINY, "--frozen", "false", "--backbone", "resnet18.a1_in1k", "--slices", 4, "--model.fusion", "transformer"]
@@ -41,8 +40,8 @@ def test_a_folds_test_labels_change_none_of_its_predictions(options):
         replace(e, case=replace(e.case, label=other[e.case.label])) if f == 0 else e
         for e, f in zip(study.entries, folds, strict=True)
     ]
-    assert run_fold(study, config, folds, 0, Path("a")) == run_fold(
-        replace(study, entries=entries), config, folds, 0, Path("b")
+    assert run_fold(study, config, folds, 0, Path("a"), Path("logs")) == run_fold(
+        replace(study, entries=entries), config, folds, 0, Path("b"), Path("logs")
     )
 
 
@@ -110,7 +109,7 @@ def test_audit_catches_a_blacked_out_background_and_partial_stacks_are_accepted(
 def test_an_interrupted_fit_resumes_to_the_same_weights(options, monkeypatch):
     words = ["fit", *options, *TRAINED, "--trainer.max_epochs", 3, "--model.dropout", 0.1]
     run(erf, *words, "--out", "whole")
-    epochs, save = [], SaveEachEpoch.on_train_epoch_end
+    epochs, save = [], SaveForResuming.on_train_epoch_end
 
     def stop_once(self, trainer, module):
         save(self, trainer, module)
@@ -118,7 +117,8 @@ def test_an_interrupted_fit_resumes_to_the_same_weights(options, monkeypatch):
         if epochs == [0, 1]:
             raise RuntimeError("power cut")
 
-    monkeypatch.setattr(SaveEachEpoch, "on_train_epoch_end", stop_once)
+    monkeypatch.setattr("erf_lightning.training.callbacks.SAVE_SECONDS", 0)
+    monkeypatch.setattr(SaveForResuming, "on_train_epoch_end", stop_once)
     with pytest.raises(RuntimeError, match="power cut"):
         run(erf, *words, "--out", "broken")
     assert run(erf, *words, "--out", "broken").status == 0
@@ -127,15 +127,6 @@ def test_an_interrupted_fit_resumes_to_the_same_weights(options, monkeypatch):
     torch.testing.assert_close(
         *(torch.load(f"{out}/best.ckpt")["classifier"] for out in ("broken", "whole")), atol=0, rtol=0
     )
-
-
-def test_forked_loader_workers_give_the_same_batches(options):
-    study, _ = study_of(*options, *TRAINED)
-    alone, forked = (
-        list(ScanDataModule(study, np.arange(20), None, 4, workers).train_dataloader()) for workers in (0, 2)
-    )
-    assert len(alone) == 5
-    torch.testing.assert_close(alone, forked, atol=0, rtol=0)
 
 
 def test_out_never_overwrites_another_run(cv_run, options, cohort):

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from ..access import as_private_as
 from ..runs import results_in
-from ..store.leases import using
-from ..store.options import CohortOptions
-from ..store.store import Store
+from .leases import using
+from .options import CohortOptions
+from .store import Store
 
 
 @contextmanager

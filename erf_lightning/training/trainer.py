@@ -1,0 +1,139 @@
+"""A Trainer from the user's arguments, with ERF's defaults beneath them."""
+
+import inspect
+import logging
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from lightning import Trainer
+from lightning.pytorch.callbacks import Checkpoint, EarlyStopping, ModelCheckpoint, ModelSummary, ProgressBar
+from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.plugins import CheckpointIO, ClusterEnvironment, Precision
+from lightning.pytorch.plugins.environments import LightningEnvironment
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
+
+from ..errors import ErfError
+from ..models.device import mixed_precision
+from .callbacks import BestEpoch, ProgressOnStderr, SaveForResuming, WholeCheckpoints
+from .config import Config
+from .trainer_options import instantiated
+
+# Lightning's advice on what ERF does by design, or on its own code
+ADVICE = (
+    "does not have many workers",
+    "Total length of `list` across ranks is zero",
+    "is smaller than the logging interval",
+    "GPU available but not used",
+    "exists and is not empty",
+    "The `srun` command is available",
+    "Be aware that when using `ckpt_path`",
+    r"isinstance\(treespec, LeafSpec\)",
+)
+
+
+class Files(NamedTuple):
+    """Where one training keeps its state and its logs."""
+
+    last: Path
+    best: Path
+    logs: Path
+
+    @classmethod
+    def named(cls, name: str, work: Path, logs: Path) -> "Files":
+        return cls(work / f"{name}.last.ckpt", work / f"{name}.best.ckpt", logs / name)
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Lightning announces itself, and gives advice, for each of a run's dozens of trainings."""
+    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
+    levels = [logger.level for logger in loggers]
+    with warnings.catch_warnings():
+        for text in ADVICE:
+            warnings.filterwarnings("ignore", f".*{text}")
+        try:
+            for logger in loggers:
+                logger.setLevel(logging.WARNING)
+            yield
+        finally:
+            for logger, level in zip(loggers, levels, strict=True):
+                logger.setLevel(level)
+
+
+def make_trainer(config: Config, files: Files | None = None, linear: bool = False) -> Trainer:
+    """Without `files`, as for the inner folds, nothing is logged or saved. `linear` heads train on the processor."""
+    if unknown := config.trainer.keys() - inspect.signature(Trainer).parameters.keys():
+        raise ErfError(f"Lightning's Trainer has no argument {', '.join(sorted(unknown))}. Check --trainer.")
+    logs = files.logs if files else Path()
+    settings: dict[str, Any] = {
+        "accelerator": "cuda" if torch.cuda.is_available() and not linear else "cpu",
+        "devices": 1,
+        "logger": True,
+        "num_sanity_val_steps": 0,
+        "use_distributed_sampler": False,
+    } | instantiated(config.trainer, logs)
+    settings["default_root_dir"] = logs / (settings.get("default_root_dir") or "")
+    if not files:
+        settings["logger"] = False
+    elif settings["logger"] in (True, None):
+        settings["logger"] = CSVLogger(settings["default_root_dir"], name="")
+    if settings["devices"] not in (1, "1") and settings.get("strategy", "auto") in ("auto", "ddp"):
+        settings["strategy"] = "ddp_spawn"  # only training is repeated in each process, not the whole command
+    settings |= _callbacks(settings, config, files) | _plugins(settings, config)
+    try:
+        return Trainer(**settings)
+    except (MisconfigurationException, TypeError, ValueError) as error:
+        raise ErfError(f"--trainer: {error}") from error
+
+
+def _callbacks(settings: dict[str, Any], config: Config, files: Files | None) -> dict[str, Any]:
+    """The user's and ERF's, with the switches that Lightning wants to agree with them."""
+    callbacks = _listed(settings.get("callbacks"))
+    for callback in callbacks if config.frozen else ():
+        if isinstance(callback, EarlyStopping | ModelCheckpoint) and str(callback.monitor).startswith("val_"):
+            raise ErfError(
+                f"--trainer: {type(callback).__name__} watches {callback.monitor}, and a frozen backbone keeps no "
+                "patients back to validate on. Watch train_loss, or train the backbone with --frozen false."
+            )
+    if not files:
+        callbacks = [callback for callback in callbacks if not isinstance(callback, Checkpoint)]
+    elif not config.frozen:
+        callbacks += [BestEpoch(files.best), SaveForResuming(files.last)]
+
+    def has(kind: type) -> bool:
+        return any(isinstance(callback, kind) for callback in callbacks)
+
+    watched = bool(files) and not config.frozen and sys.stderr.isatty()
+    if not has(ProgressBar) and settings.get("enable_progress_bar", watched):
+        callbacks.append(ProgressOnStderr())
+    return {
+        "callbacks": callbacks,
+        "enable_checkpointing": has(Checkpoint) or bool(files and settings.get("enable_checkpointing")),
+        "enable_progress_bar": has(ProgressBar),
+        "enable_model_summary": has(ModelSummary) or bool(settings.get("enable_model_summary")),
+    }
+
+
+def _plugins(settings: dict[str, Any], config: Config) -> dict[str, Any]:
+    plugins = _listed(settings.get("plugins"))
+
+    def has(kind: type) -> bool:
+        return any(isinstance(plugin, kind) for plugin in plugins)
+
+    if not has(CheckpointIO):
+        plugins.append(WholeCheckpoints())
+    # Lightning would take the tasks of a SLURM job for processes of this training.
+    if not has(ClusterEnvironment) and settings.get("num_nodes", 1) == 1:
+        plugins.append(LightningEnvironment())
+    if has(Precision) or settings.get("precision"):
+        return {"plugins": plugins}
+    return {"plugins": plugins, "precision": "32-true" if config.frozen else mixed_precision(settings["accelerator"])}
+
+
+def _listed(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list) else [value] if value else []
