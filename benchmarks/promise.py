@@ -15,6 +15,7 @@ import numpy as np
 from erf_lightning.cohorts.cohort import Case
 from erf_lightning.evaluation.resampling import patient_shares
 from erf_lightning.sampling.recipe import Recipe
+from erf_lightning.sampling.table import Value
 from erf_lightning.scans.chest import Verdict
 from erf_lightning.store.store import Store
 from erf_lightning.training.assessment import conclude
@@ -56,8 +57,8 @@ class Simulated:
     store = Store(Path("simulated"))
     verdict, slices = Verdict("ok", "", "whole"), SLICES
 
-    def inputs(self) -> tuple[np.ndarray, dict]:
-        return self.array, {"depths": np.linspace(0, 1, SLICES).tolist(), "indices": list(range(SLICES))}
+    def inputs(self) -> Value:
+        return Value(self.array, {"depths": np.linspace(0, 1, SLICES).tolist(), "indices": list(range(SLICES))})
 
 
 def simulate(rng: np.random.Generator, count: int, scenario: Scenario, recipe: Recipe) -> Study:

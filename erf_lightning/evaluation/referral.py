@@ -25,6 +25,7 @@ class Rule:
     above_chance: bool
     too_few: bool = False  # to tell it from chance
     overrun: bool = False  # the whole interval of the cross-validated miss rate lay above `max_miss`
+    outdated: str = ""  # the stages that this ERF computes otherwise than the one that calibrated it
 
     @property
     def fault(self) -> str:
@@ -33,6 +34,9 @@ class Rule:
         if self.lacking:
             more = f"{self.lacking} more diseased patients"
             faults.append(f"a miss rate of {self.max_miss:.3g} takes {more} to calibrate")
+        if self.outdated:
+            cause = f"it was calibrated on another revision of the stage {self.outdated}"
+            faults.append(f"{cause} (run `erf cv` on its scans with a new --out, to calibrate it again)")
         if self.overrun:
             faults.append("in cross-validation it cleared more diseased patients than chance can explain")
         if not self.above_chance and not self.too_few:

@@ -114,7 +114,7 @@ def _worst_errors(assessment: Assessment) -> Iterator[dict[str, Any]]:
     right = outcomes.probabilities[np.arange(len(outcomes.labels)), outcomes.labels]
     for row in [row for row in np.lexsort((right, outcomes.decisions != 0)) if outcomes.wrong[row]][:WORST_ERRORS]:
         entry, result = assessment.study.entries[row], assessment.results[row]
-        picture, captions = thumbnails(result, entry.read("sample")[0])
+        picture, captions = thumbnails(result, entry.read("sample").array)
         yield {
             "scan": entry.case.source.name,
             "kind": {0: "cleared", REVIEW: "review"}.get(outcomes.decisions[row], "flagged"),

@@ -1,6 +1,6 @@
 """How a scan is prepared. The store and the checkpoint both record it."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import ErfError
@@ -57,15 +57,6 @@ class Recipe:
         elif sampler in SAMPLERS:
             values |= {"encoder": None, "encoder_digest": ""}
         return replace(self, **values)
-
-    def settings(self, stage: str) -> dict[str, Any]:
-        """The values that affect a stage, and so name it in the store."""
-        slices = ["window", "size"]
-        embeddings = [*slices, "encoder", "encoder_digest", "pretrained"]
-        sample = [*embeddings, "sampler", "slices", "neighbours"]
-        names = {"lungs": [], "slices": slices, "embeddings": embeddings, "sample": sample}
-        values = asdict(self)
-        return {name: values[name] for name in names.get(stage, [*sample, "backbone"])}
 
 
 RECIPES = {

@@ -2,22 +2,25 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from ..errors import ErfError
-from ..scans.lungs import lung_masks
-from ..scans.profile import Profile, lung_profile
+from ..scans.profile import Profile
 from ..scans.scan import Scan
 from .networks import Networks
 from .samplers import load_sampler
+from .table import STAGES, Value, last_stage
 from .window import windowed
 
-PROFILE_WEIGHT = 8  # copies of each measure, so that the L2 penalty weighs it as so many features
 
-Value = tuple[np.ndarray, dict[str, Any]]  # a stage's array, and the plain values that go with it
-Keeper = Callable[[str, Callable[[], Value]], Value]
+class Shelf(Protocol):
+    """Where one scan's stages are kept."""
+
+    def get(self, stage: str) -> Value | None: ...
+
+    def put(self, stage: str, value: Value) -> None: ...
 
 
 class Sample(NamedTuple):
@@ -33,13 +36,12 @@ class Sample(NamedTuple):
 class Stages:
     """What a sampler sees of a scan. Each stage is computed when it is first asked for.
 
-    `keep(stage, compute)` may answer from a store, and then `read` is never called.
+    With a `shelf` that holds them all, `read` is never called.
     """
 
-    def __init__(self, read: Callable[[], Scan], count: int, networks: Networks, keep: Keeper | None = None) -> None:
-        self._read, self._count, self._networks, self._stored = read, count, networks, keep is not None
-        self._keep: Keeper = keep or (lambda stage, compute: compute())
-        self.recipe = networks.recipe
+    def __init__(self, read: Callable[[], Scan], count: int, networks: Networks, shelf: Shelf | None = None) -> None:
+        self.read, self.networks, self.recipe = read, networks, networks.recipe
+        self._count, self._shelf, self._values = count, shelf, dict[str, Value]()
 
     @classmethod
     def of(cls, scan: Scan, networks: Networks) -> "Stages":
@@ -48,20 +50,29 @@ class Stages:
     def __len__(self) -> int:
         return self._count
 
-    @cached_property
+    def value(self, stage: str) -> Value:
+        if stage not in self._values:
+            value = self._shelf.get(stage) if self._shelf else None
+            if value is None:
+                value = STAGES[stage].compute(self)
+                if self._shelf:
+                    self._shelf.put(stage, value)
+            self._values[stage] = value
+        return self._values[stage]
+
+    @property
     def images(self) -> np.ndarray:
         """Every slice, windowed: uint8 (slices, size, size), head first."""
-        return self._keep("slices", lambda: (self._window(np.arange(len(self))), {}))[0]
+        return self.value("slices").array
 
     @cached_property
     def embeddings(self) -> np.ndarray:
         """Unit-length float32 (slices, width), from the recipe's encoder."""
-        return self._keep("embeddings", lambda: (self._networks.run("encoder", self.images), {}))[0]
+        return self.value("embeddings").array
 
-    @cached_property
+    @property
     def profile(self) -> Profile:
-        rows = self._keep("lungs", lambda: (np.array(lung_profile(self._read()), np.float32), {}))[0]
-        return Profile.from_array(rows)
+        return Profile.from_array(self.value("lungs").array)
 
     def take(self, indices: Any) -> Sample:
         """The sample made of these whole slices, in anatomical order."""
@@ -69,7 +80,7 @@ class Stages:
         if not len(indices) or indices.dtype.kind not in "iu" or indices[0] < 0 or indices[-1] >= len(self):
             raise ErfError(f"the sampler {self.recipe.sampler} must pick whole numbers from 0 to len(scan) - 1.")
         # Without a store to fill, only the picked slices need windowing.
-        images = self.images[indices] if self._stored or "images" in vars(self) else self._window(indices)
+        images = self.images[indices] if self._shelf or "slices" in self._values else self.window(indices)
         return Sample(images, indices / max(1, len(self) - 1), indices)
 
     @cached_property
@@ -89,24 +100,13 @@ class Stages:
 
     @cached_property
     def sample(self) -> Sample:
-        images, plain = self._keep("sample", lambda: (self.chosen.images, self.chosen.plain()))
+        images, plain = self.value("sample")
         return Sample(images, np.array(plain["depths"]), plain["indices"] and np.array(plain["indices"]))
 
-    @cached_property
+    @property
     def inputs(self) -> Value:
         """What the classifier takes: a frozen backbone's features, or else the images."""
-        if not self.recipe.frozen:
-            return self.sample.images, self.sample.plain()
+        return self.value(last_stage(self.recipe))
 
-        def compute() -> Value:
-            images, profile = self.sample.images, self.profile
-            seen = self._networks.run("backbone", images, lung_masks(images))
-            # A slice alone cannot tell a nodule from a vessel. The profile has seen the slices around it.
-            places = self.sample.depths * (len(self) - 1)
-            measured = np.log1p([np.interp(places, profile.slices, v / 100) for v in (profile.opacity, profile.nodule)])
-            return np.hstack([seen, np.tile(measured.T, PROFILE_WEIGHT)], dtype=np.float32), self.sample.plain()
-
-        return self._keep("features", compute)
-
-    def _window(self, indices: np.ndarray) -> np.ndarray:
-        return windowed(self._read(), indices.tolist(), self.recipe.window, self.recipe.size)
+    def window(self, indices: np.ndarray) -> np.ndarray:
+        return windowed(self.read(), indices.tolist(), self.recipe.window, self.recipe.size)

@@ -1,6 +1,6 @@
 """best.ckpt: all that prediction needs, as tensors and plain values. It names no patient and no path."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +8,7 @@ from ..errors import ErfError
 from ..models.classifier import Architecture, Classifier
 from ..models.weights import load_tensors, save_tensors
 from ..sampling.recipe import Recipe
+from ..sampling.table import last_stage, revisions
 from .policy import Policy
 
 VERSION = 2
@@ -31,6 +32,7 @@ class Checkpoint:
         values: dict[str, Any] = vars(self) | {
             "erf_checkpoint": VERSION,
             "recipe": asdict(self.recipe),
+            "revisions": revisions(last_stage(self.recipe), self.recipe),
             "policy": self.policy.plain(),
             "architecture": asdict(self.classifier.architecture),
             "classifier": {name: tensor.cpu() for name, tensor in self.classifier.state_dict().items()},
@@ -57,4 +59,14 @@ class Checkpoint:
         values["classifier"] = classifier.eval()
         values.pop("state_dict", None)
         lightning = {name: values.pop(name) for name in LIGHTNING if name in values}
-        return cls(**values, lightning=lightning)
+        calibrated_on = values.pop("revisions", {})
+        return cls(**values, lightning=lightning)._checked_against(calibrated_on)
+
+    def _checked_against(self, calibrated_on: dict[str, int]) -> "Checkpoint":
+        """If a stage has been revised since, the model still scores, but its thresholds no longer hold."""
+        changed = {name for name, _ in calibrated_on.items() ^ revisions(last_stage(self.recipe), self.recipe).items()}
+        if not changed:
+            return self
+        policy = replace(self.policy, rule=replace(self.policy.rule, outdated=" and ".join(sorted(changed))))
+        warning = f"This model is not usable, and clears nobody: {policy.fault}."
+        return replace(self, policy=policy, warnings=[warning, *self.warnings])

@@ -8,7 +8,7 @@ from torch import Tensor
 from ..models.classifier import Classifier
 from ..models.device import exact
 from ..models.heads import discrepancy
-from ..sampling.stages import Value
+from ..sampling.table import Value
 from .policy import Reading
 
 MOST_WEIGHED = 128  # slices; leaving each out in turn costs their number squared
@@ -17,7 +17,7 @@ MOST_WEIGHED = 128  # slices; leaving each out in turn costs their number square
 def as_batch(classifier: Classifier, inputs: Value) -> tuple[Tensor, Tensor, Tensor]:
     """Features, depths and mask, for a batch of this one scan."""
     device = classifier.heads.main.weight.device
-    array, depths = (torch.tensor(x, device=device)[None] for x in (inputs[0], inputs[1]["depths"]))
+    array, depths = (torch.tensor(x, device=device)[None] for x in (inputs.array, inputs.attributes["depths"]))
     mask = torch.ones_like(depths, dtype=torch.bool)
     return classifier.encode(array, mask), depths, mask
 
@@ -43,4 +43,4 @@ def take_reading(classifier: Classifier, inputs: Value) -> Reading:
         "spread": odds.sigmoid().std(correction=0),
         "influence": odds[0] - odds[1:],
     }
-    return Reading(**{name: value.tolist() for name, value in plain.items()}, picks=inputs[1]["indices"] or [])
+    return Reading(**{name: value.tolist() for name, value in plain.items()}, picks=inputs.attributes["indices"] or [])

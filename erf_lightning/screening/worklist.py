@@ -5,8 +5,9 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..disk import file_digest, read_json, write_json
+from ..disk import digest, file_digest, read_json, write_json
 from ..errors import ErfError, ScanError
+from ..sampling.table import STAGES
 from ..scans.chest import REVISION, Verdict
 from ..scans.find import find_scans
 from ..scans.read import read_source
@@ -80,7 +81,7 @@ def update_worklist(
     sources = find_scans(paths, series, state / "folders.json", Workers(workers.count), anonymous=True)
     files = {row_file(state, source): source for source in sources}
     todo = [source for file, source in files.items() if not _settled(read_row(file), source, model)]
-    about_file = state / f"model-{model.digest}-{VERSION}.json"
+    about_file = state / f"model-{digest(model.digest, VERSION, _stage_revisions())}.json"
     about = read_json(about_file)
     for source, outcome in workers.run(partial(_screen, model), todo, "Screening scans", len(sources)):
         row, picture, told = (_unreadable(outcome), b"", None) if isinstance(outcome, ScanError) else outcome
@@ -92,9 +93,15 @@ def update_worklist(
     return Worklist(about or model.about(), _newest_keep_their_names(rows), len(todo))
 
 
+def _stage_revisions() -> dict[str, int]:
+    return {name: stage.revision for name, stage in STAGES.items()}
+
+
 def _settled(row: dict[str, Any] | None, source: Source, model: Model) -> bool:
     """A scan that could not be read is tried on every run: the fault may not lie in its bytes."""
     if row is None or not row["read"] or row["model"] != model.digest or row.get("revision") != REVISION:
+        return False
+    if row.get("stages") != _stage_revisions():
         return False
     return not source.problem and row["listed"] == list(source.notes)  # both follow --series
 
@@ -131,6 +138,7 @@ def _screen(model: Model, source: Source) -> tuple[dict[str, Any], bytes, dict[s
         "result": asdict(result),
         "read": True,
         "revision": REVISION,
+        "stages": _stage_revisions(),
         "pixels": scan.digest(),
         "captions": captions,
         "sides": bool(scan.spacing),

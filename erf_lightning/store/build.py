@@ -1,6 +1,6 @@
 """Bring a store up to date with a cohort and a recipe."""
 
-from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import Any
@@ -12,16 +12,15 @@ from ..disk import digest
 from ..errors import ScanError
 from ..sampling.networks import Weights, shared_networks
 from ..sampling.recipe import Recipe
-from ..sampling.stages import Stages, Value
+from ..sampling.stages import Stages
+from ..sampling.table import Value, ancestry, last_stage, stages_of
 from ..scans.chest import REVISION, Verdict
 from ..scans.read import read_source
 from ..scans.source import Source
 from ..scans.surroundings import surroundings
 from ..workers import Workers
 from .records import judged, judged_again
-from .store import DamageError, Store, group_name, stages_of
-
-CHOSEN = ("sample", "features")  # the stages that depend on the sampler
+from .store import DamageError, Store, group_name
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,11 +43,33 @@ class Entry:
 
     def read(self, stage: str) -> Value:
         return self.store.read(
-            group_name(stage, self.recipe), self.sample_key if stage in CHOSEN else self.record["key"]
+            group_name(stage, self.recipe), self.sample_key if _follows_sampler(stage) else self.record["key"]
         )
 
     def inputs(self) -> Value:
-        return self.read("features" if self.recipe.frozen else "sample")
+        return self.read(last_stage(self.recipe))
+
+
+@dataclass(frozen=True)
+class _Shelf:
+    """One scan's place in each stage's group."""
+
+    store: Store
+    groups: dict[str, str]
+    keys: dict[str, str]
+
+    def get(self, stage: str) -> Value | None:
+        if stage in self.groups and (self.store.path / self.groups[stage] / self.keys[stage]).exists():
+            with suppress(DamageError):
+                return self.store.read(self.groups[stage], self.keys[stage])
+        return None
+
+    def put(self, stage: str, value: Value) -> None:
+        self.store.write(self.groups[stage], self.keys[stage], value)
+
+
+def _follows_sampler(stage: str) -> bool:
+    return "sample" in ancestry(stage)
 
 
 def build(
@@ -86,6 +107,7 @@ def _current(record: dict[str, Any] | None) -> dict[str, Any] | None:
 
 def build_scan(store: Store, recipe: Recipe, weights: Weights, source: Source) -> tuple[dict[str, Any], str]:
     """Compute the stages that are missing, reading the files only if one needs them."""
+    groups = {stage: group_name(stage, recipe) for stage in stages_of(recipe)}
     read = cache(lambda: read_source(source))
     record = store.record(source.fingerprint)
     if record and not _current(record):
@@ -93,39 +115,19 @@ def build_scan(store: Store, recipe: Recipe, weights: Weights, source: Source) -
     if record is None:
         pixels = read().digest()
         record = {"digest": pixels, "key": digest(pixels, read().spacing), "shape": read().voxels.shape}
-    keys = dict.fromkeys(stages_of(recipe), record["key"])
-
-    def keep(stage: str, compute: Callable[[], Value]) -> Value:
-        group = group_name(stage, recipe)
-        if stage not in keys:
-            return compute()
-        if (store.path / group / keys[stage]).exists():
-            try:
-                return store.read(group, keys[stage])
-            except DamageError:
-                pass
-        store.write(group, keys[stage], value := compute())
-        return value
-
-    stages = Stages(read, record["shape"][0], shared_networks(recipe, weights), keep)
+    shelf = _Shelf(store, groups, dict.fromkeys(groups, record["key"]))
+    stages = Stages(read, record["shape"][0], shared_networks(recipe, weights), shelf)
     try:
         if recipe.own_sampler:  # its code can change unseen, so it always runs, and its result names what follows
-            images, plain = stages.chosen.images, stages.chosen.plain()
-            keys |= dict.fromkeys(keys.keys() & CHOSEN, digest(xxhash.xxh3_128_hexdigest(images.tobytes()), plain))
-        attributes = {
-            "slices": "images",
-            "lungs": "profile",
-            "embeddings": "embeddings",
-            "sample": "sample",
-            "features": "inputs",
-        }
-        for stage, key in keys.items():
-            if not store.has(group_name(stage, recipe), key):
-                getattr(stages, attributes[stage])
+            key = digest(xxhash.xxh3_128_hexdigest(stages.chosen.images.tobytes()), stages.chosen.plain())
+            shelf.keys.update((stage, key) for stage in groups if _follows_sampler(stage))
+        for stage, group in groups.items():
+            if not store.has(group, shelf.keys[stage]):
+                stages.value(stage)
         if "status" not in record:
             scan = read()
             record |= judged(scan, stages.profile) | scan.details | surroundings(scan)
             store.write_record(source.fingerprint, record := record | {"spacing": scan.spacing, "notes": scan.notes})
     finally:
         read.cache_clear()  # do not leave the voxels to the cycle collector
-    return record, keys["sample"]
+    return record, shelf.keys["sample"]

@@ -17,12 +17,13 @@ from ..errors import ErfError
 from ..grouping import grouped
 from ..sampling.networks import Weights
 from ..sampling.recipe import Recipe
+from ..sampling.table import stages_of
 from ..scans.find import find_scans
 from ..workers import Workers
 from .build import Entry, build
 from .listing import save_listing, saved_listing
 from .options import CohortOptions
-from .store import Store, group_name, stages_of
+from .store import Store, group_name
 
 
 @dataclass(frozen=True)

@@ -27,13 +27,13 @@ def judged_again(store: Store, source: Source, record: dict[str, Any]) -> dict[s
     if not slices or not lungs:
         raise ScanError("its files are gone, and the store lacks its slices. Put the files back.")
     # The lowest window shows the lungs best.
-    images = store.read(min(slices, key=lambda g: (slices[g]["window"][0], -slices[g]["size"])), record["key"])[0]
+    images = store.read(min(slices, key=lambda g: (slices[g]["window"][0], -slices[g]["size"])), record["key"]).array
     shape, spacing = record["shape"], record["spacing"]
     top, left, rows, columns = placement(shape, spacing, images.shape[1])
     scan = Scan(
         np.ascontiguousarray(images[:, top : top + rows, left : left + columns]),
         (spacing[0], spacing[1] * shape[1] / rows, spacing[2] * shape[2] / columns) if spacing else None,
     )
-    record = record | judged(scan, Profile.from_array(store.read(lungs[0], record["key"])[0]))
+    record = record | judged(scan, Profile.from_array(store.read(lungs[0], record["key"]).array))
     store.write_record(source.fingerprint, record)
     return record

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,23 +11,17 @@ import numpy as np
 from ..disk import digest, drafting, read_json, remove, write_json
 from ..errors import ErfError, out_of_memory
 from ..sampling.recipe import Recipe
-from ..sampling.stages import Value
+from ..sampling.table import Value, settings, stages_of
 
 VERSION = 2
-CHUNKS = {"slices": "c.0.0.0", "sample": "c.0.0.0", "lungs": "c.0.0", "embeddings": "c.0.0", "features": "c.0.0"}
 
 
 class DamageError(ErfError):
     """An array is absent or fails its checksum."""
 
 
-@lru_cache(maxsize=64)
 def group_name(stage: str, recipe: Recipe) -> str:
-    return f"{stage}-{digest(recipe.settings(stage))[:12]}"
-
-
-def stages_of(recipe: Recipe) -> list[str]:
-    return ["slices", "lungs", *["embeddings"] * bool(recipe.encoder), "sample", *["features"] * recipe.frozen]
+    return f"{stage}-{digest(settings(stage, recipe))[:12]}"
 
 
 @dataclass(frozen=True)
@@ -57,21 +50,24 @@ class Store:
 
     def create(self, recipe: Recipe) -> None:
         """The root group, and a group for each of the recipe's stages."""
-        groups = {self.path / group_name(stage, recipe): recipe.settings(stage) for stage in stages_of(recipe)}
+        groups = {self.path / group_name(stage, recipe): settings(stage, recipe) for stage in stages_of(recipe)}
         for path, attributes in {self.path: {"erf_store": VERSION}, **groups}.items():
             if not read_json(path / "zarr.json"):
                 _write_group(path, attributes)
 
     def groups(self) -> list[Path]:
-        return sorted(path for stage in CHUNKS for path in self.path.glob(f"{stage}-*"))
+        return sorted(path for path in self.path.glob("[!.]*-*") if path.is_dir())
 
     def arrays(self, group: Path) -> Iterator[str]:
         return (entry.name for entry in os.scandir(group) if entry.is_dir() and not entry.name.startswith("."))
 
     def has(self, group: str, key: str) -> bool:
         """Zarr would read a missing chunk as zeros, so look for it."""
-        chunk = CHUNKS[group.partition("-")[0]]
-        return all(os.path.exists(os.path.join(self.path, group, key, name)) for name in (chunk, "zarr.json"))
+        try:
+            names = os.listdir(os.path.join(self.path, group, key))
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        return "zarr.json" in names and any(name.startswith("c.") for name in names)
 
     def read(self, group: str, key: str) -> Value:
         """Raises DamageError, having removed what was damaged."""
@@ -91,7 +87,7 @@ class Store:
                 f"{path} was damaged, and has been removed. Run the command again to rebuild it; "
                 "`erf-cache verify` finds all damage at once."
             ) from error
-        return values, plain
+        return Value(values, plain)
 
     def write(self, group: str, key: str, value: Value) -> None:
         import zarr

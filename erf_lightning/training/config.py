@@ -5,6 +5,7 @@ from typing import Any
 
 from ..disk import digest
 from ..errors import ErfError
+from ..sampling.table import last_stage, revisions
 from ..store.options import DataOptions
 
 PAPER_BATCHES = {4: 16, 8: 16, 16: 8, 32: 4, 64: 1}  # by the number of slices
@@ -118,7 +119,9 @@ class Config(DataOptions):
         values = {name: value for name, value in asdict(self).items() if name not in NOT_THE_RESULT}
         if not self.model.augment:  # so that a folder from before this option still holds the same run
             del values["model"]["augment"]
-        return values | {"encoder_weights": self.make_recipe().encoder_digest}
+        recipe = self.make_recipe()
+        revised = {f"{name}_revision": number for name, number in revisions(last_stage(recipe), recipe).items()}
+        return values | revised | {"encoder_weights": recipe.encoder_digest}
 
     def short_name(self) -> str:
         return f"{'+'.join(self.datasets) or 'scans'}-{digest(self.settings(), self.source, self.labels)[:6]}"

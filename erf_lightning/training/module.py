@@ -59,7 +59,7 @@ class ErfModule(LightningModule):
         plan = Architecture(
             classes=len(study.classes),
             backbone=None if recipe.frozen else recipe.backbone,
-            features=study.inputs(0)[0].shape[1] if recipe.frozen else 0,
+            features=study.inputs(0).array.shape[1] if recipe.frozen else 0,
             fusion=options.fusion,
             width=options.width,
             layers=options.layers,
@@ -78,7 +78,7 @@ class ErfModule(LightningModule):
             augment=make_augmentation(options.augment),
         )
         if recipe.frozen:
-            module.classifier.fusion.adapt([torch.from_numpy(study.inputs(row)[0]) for row in rows])
+            module.classifier.fusion.adapt([torch.from_numpy(study.inputs(row).array) for row in rows])
         else:
             layout = torch.channels_last_3d if recipe.backbone == FULL_CT else torch.channels_last
             module.classifier.to(memory_format=layout)  # type: ignore[call-overload]

@@ -16,7 +16,7 @@ from ..errors import ErfError
 from ..evaluation.resampling import assign_folds
 from ..grouping import grouped
 from ..sampling.recipe import Recipe
-from ..sampling.stages import Value
+from ..sampling.table import Value
 from ..screening.scope import Scope
 from ..store.build import Entry
 from ..store.data import load_data

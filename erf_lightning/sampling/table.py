@@ -1,0 +1,94 @@
+"""The one table of stages. The store keeps what it lists, and prediction computes the same without keeping it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..scans.lungs import lung_masks
+from ..scans.profile import lung_profile
+from .recipe import Recipe
+
+if TYPE_CHECKING:
+    from .stages import Stages
+
+PROFILE_WEIGHT = 8  # copies of each measure, so that the L2 penalty weighs it as so many features
+
+
+class Value(NamedTuple):
+    """What a stage gives."""
+
+    array: np.ndarray
+    attributes: dict[str, Any]  # plain values; from `sample` on, the images' `depths` and `indices`
+
+
+class Stage(NamedTuple):
+    compute: Callable[[Stages], Value]
+    inputs: tuple[str, ...]  # the stages that it may ask for
+    settings: tuple[str, ...]  # the fields of the recipe that it reads itself
+    revision: int  # raise it whenever `compute` would answer otherwise
+    needs: str = ""  # a field of the recipe, without which the stage is left out
+
+
+def slices(scan: Stages) -> Value:
+    return Value(scan.window(np.arange(len(scan))), {})
+
+
+def lungs(scan: Stages) -> Value:
+    return Value(np.array(lung_profile(scan.read()), np.float32), {})
+
+
+def embeddings(scan: Stages) -> Value:
+    return Value(scan.networks.run("encoder", scan.images), {})
+
+
+def sample(scan: Stages) -> Value:
+    return Value(scan.chosen.images, scan.chosen.plain())
+
+
+def features(scan: Stages) -> Value:
+    images, profile = scan.sample.images, scan.profile
+    seen = scan.networks.run("backbone", images, lung_masks(images))
+    # A slice alone cannot tell a nodule from a vessel. The profile has seen the slices around it.
+    places = scan.sample.depths * (len(scan) - 1)
+    measured = np.log1p([np.interp(places, profile.slices, v / 100) for v in (profile.opacity, profile.nodule)])
+    return Value(np.hstack([seen, np.tile(measured.T, PROFILE_WEIGHT)], dtype=np.float32), scan.sample.plain())
+
+
+STAGES = {
+    "slices": Stage(slices, (), ("window", "size"), revision=1),
+    "lungs": Stage(lungs, (), (), revision=1),
+    "embeddings": Stage(
+        embeddings, ("slices",), ("encoder", "encoder_digest", "pretrained"), revision=1, needs="encoder"
+    ),
+    "sample": Stage(sample, ("slices", "lungs", "embeddings"), ("sampler", "slices", "neighbours"), revision=1),
+    "features": Stage(features, ("sample", "lungs"), ("backbone",), revision=1, needs="frozen"),
+}
+
+
+def stages_of(recipe: Recipe) -> list[str]:
+    return [name for name, stage in STAGES.items() if not stage.needs or getattr(recipe, stage.needs)]
+
+
+def last_stage(recipe: Recipe) -> str:
+    """The one that the classifier takes."""
+    return "features" if recipe.frozen else "sample"
+
+
+def ancestry(name: str) -> list[str]:
+    """A stage, after all that it rests on."""
+    return list(dict.fromkeys([*(above for parent in STAGES[name].inputs for above in ancestry(parent)), name]))
+
+
+def revisions(name: str, recipe: Recipe) -> dict[str, int]:
+    """Of the stages that this one rests on. First revisions are left out, as they were before stages had any."""
+    used = [each for each in ancestry(name) if each in stages_of(recipe)]
+    return {each: STAGES[each].revision for each in used if STAGES[each].revision > 1}
+
+
+def settings(name: str, recipe: Recipe) -> dict[str, Any]:
+    """All that decides a stage's value, but for the scan. It names the stage in the store."""
+    values = {field: getattr(recipe, field) for each in ancestry(name) for field in STAGES[each].settings}
+    return values | {f"{each}_revision": number for each, number in revisions(name, recipe).items()}
