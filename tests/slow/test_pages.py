@@ -36,7 +36,7 @@ def page():
 
 def test_the_reports_first_screen_says_what_matters(page, cv_run):
     page.goto((cv_run / "report.html").as_uri())
-    for words in ("How good it is", "What it misses", "What goes to review", "What to distrust"):
+    for words in ("How good it is", "What it misses", "What a radiologist reads", "What to distrust"):
         assert page.get_by_text(words).bounding_box()["y"] < 800
     assert (
         page.eval_on_selector_all("figure img", "images => images.map(image => image.naturalWidth > 0)") == [True] * 3
@@ -57,13 +57,15 @@ def test_a_worklist_of_a_thousand_scans_shows_urgent_ones_first(page, ckpt, coho
     pictures = sorted(Path("worklist/.erf/rows").glob("*.jpg"))
     for number in range(999 - len(pictures)):  # rows of scans that have left the inbox
         picture = pictures[number % len(pictures)]
-        row = read_json(picture.with_suffix(".json")) | dict.fromkeys(["scan", "place", "first_file"], f"gone-{number}")
+        own = dict.fromkeys(["scan", "short", "place", "first_file", "pixels", "study"], f"gone-{number}")
+        row = read_json(picture.with_suffix(".json")) | own
         write_json(picture.with_name(f"{number}.json"), row)
         shutil.copy(picture, picture.with_name(f"{number}.jpg"))
     run(erf, *words)
     page.goto(Path("worklist/report.html").absolute().as_uri())
-    kinds = page.eval_on_selector_all(".card", "cards => cards.map(card => card.classList[1])")
+    kinds = page.eval_on_selector_all(".card", "cards => cards.map(c => [c.matches('.left'), c.classList[1]])")
     assert len(kinds) == 1000
-    assert kinds == sorted(kinds, key=["flagged", "review", "unscored", "cleared"].index)
+    order = ["flagged", "review", "unscored", "cleared"]
+    assert kinds == sorted(kinds, key=lambda pair: (pair[0], order.index(pair[1])))
     assert page.get_by_text(hostile, exact=True).count() == 1
     assert page.locator(".card").first.locator(".sides span").count() == 8

@@ -13,4 +13,4 @@ def test_the_whole_procedure_keeps_the_promise_on_new_patients_and_still_clears_
     quick = replace(scenario.config, trainer={"max_epochs": 25})
     missed, cleared = rates(scenario._replace(config=quick), 20).T
     assert missed.mean() < quick.max_miss + 2 * missed.std(ddof=1) / len(missed) ** 0.5
-    assert cleared.mean() > 0.3
+    assert cleared.mean() > 2 * quick.max_miss  # a model that cleared at random would equal the promise
