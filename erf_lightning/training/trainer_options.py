@@ -1,5 +1,6 @@
 """The Trainer's arguments as LightningCLI takes them: plain values, and objects by `class_path`."""
 
+import re
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ def merged(values: dict[str, Any], flags: list[str]) -> dict[str, Any]:
         given = _parser().parse_object({"trainer": _with_folder(values)}, defaults=False)
         return _parser().parse_args(_flags_with_folder(flags), given, defaults=False).as_dict().get("trainer", {})
     except ArgumentError as error:
-        raise ErfError(f"--trainer: {' '.join(str(error).split())[:400]}") from error
+        raise _refusal(error) from error
 
 
 def instantiated(values: dict[str, Any], logs: Path) -> dict[str, Any]:
@@ -38,8 +39,16 @@ def instantiated(values: dict[str, Any], logs: Path) -> dict[str, Any]:
         given = _parser().parse_object({"trainer": _under(logs, _with_folder(values))}, defaults=False)
         made = _parser().instantiate(given, instantiate_groups=False)["trainer"]
     except (ArgumentError, ImportError, ValueError) as error:
-        raise ErfError(f"--trainer: {' '.join(str(error).split())[:400]}") from error
+        raise _refusal(error) from error
     return {name: made[name] for name in values}
+
+
+def _refusal(error: Exception) -> ErfError:
+    """jsonargparse lists every type that a value is not, around the one cause that matters."""
+    text = re.sub(
+        r"Does not validate against.*?Errors: -|- Expected a <.*?>|Given value.*", "", " ".join(str(error).split())
+    )
+    return ErfError(f"--trainer: {' '.join(text.split())[:400]}")
 
 
 def _with_folder(values: dict[str, Any]) -> dict[str, Any]:
