@@ -63,6 +63,7 @@ def parse(kind: type[Options], argv: list[str], unlisted: Collection[str] = (), 
         values |= {k: os.fsdecode(values[k].encode(errors="surrogateescape")) for k in PATHS if values.get(k)}
     del values["config"]
     values["model"] = ModelOptions(**values["model"] or {})
+    values["trainer"] = _plain(values["trainer"] or {})
     return kind(**values)
 
 
@@ -82,4 +83,13 @@ def _with_trainer_objects(parser: ConfigParser, words: list[str]) -> list[str]:
         else:
             others.append(word)
     values = parser.parse_args([word for word in others if not word.startswith("--print_config")]).trainer
-    return [*others, f"--trainer={json.dumps(merged(values or {}, flags))}"]
+    return [*others, f"--trainer={json.dumps(_plain(merged(values or {}, flags)))}"]
+
+
+def _plain(value: Any) -> Any:
+    """Without the default arguments that are objects, such as a device. The class supplies those again."""
+    if isinstance(value, list):
+        return list(map(_plain, value))
+    if isinstance(value, dict):
+        return {k: _plain(v) for k, v in value.items() if isinstance(v, str | int | float | list | tuple | dict | None)}
+    return value

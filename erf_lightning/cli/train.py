@@ -137,10 +137,10 @@ def _prepare(command: str, config: Config, out: Path) -> tuple["Study", dict[str
     from ..training.study import Study
 
     check_folder(out, settings := {"command": command} | config.settings())
-    from ..training.augmentation import make_augmentation
+    from ..training.augmentation import check_augmentation
     from ..training.trainer import make_trainer, quietly
 
-    make_augmentation(config.model.augment)
+    check_augmentation(config.model.augment, config.make_recipe().size)
     with quietly():
         make_trainer(config)
     study = Study.load(config)

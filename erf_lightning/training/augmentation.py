@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import torch
 from lightning.pytorch.cli import instantiate_class
 from torch import Tensor
 
@@ -18,6 +19,15 @@ def make_augmentation(entries: list[str | dict[str, Any]] | None) -> Callable[[T
     from torchvision.transforms.v2 import Compose
 
     return Compose([_transform({"class_path": entry} if isinstance(entry, str) else entry) for entry in entries])
+
+
+def check_augmentation(entries: list[str | dict[str, Any]] | None, size: int) -> None:
+    """Try them on a blank scan, before any is read."""
+    if augment := make_augmentation(entries):
+        try:
+            augment(torch.zeros(2, 1, size, size, dtype=torch.uint8))
+        except (RuntimeError, TypeError, ValueError) as error:
+            raise ErfError(f"--model.augment fails on grey uint8 images of {size} pixels: {error}") from error
 
 
 def _transform(entry: dict[str, Any]) -> Any:

@@ -26,6 +26,13 @@ class BestEpoch(ModelCheckpoint):
             save_on_train_epoch_end=False,
             enable_version_counter=False,
         )
+        self.path = str(path.resolve())
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Lightning would forget the best score of a run whose folder has moved."""
+        if (score := state_dict["best_model_score"]) is not None:
+            paths = dict.fromkeys(["best_model_path", "kth_best_model_path"], self.path)
+            super().load_state_dict(state_dict | paths | {"dirpath": self.dirpath, "best_k_models": {self.path: score}})
 
 
 class SaveForResuming(Checkpoint):
@@ -35,18 +42,17 @@ class SaveForResuming(Checkpoint):
         self.path, self.saved = path, monotonic()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        last = trainer.should_stop or trainer.current_epoch + 1 == trainer.max_epochs
-        if trainer.strategy.broadcast(last or monotonic() - self.saved >= SAVE_SECONDS):
+        if trainer.strategy.broadcast(monotonic() - self.saved >= SAVE_SECONDS and not trainer.should_stop):
             trainer.save_checkpoint(self.path, weights_only=False)
             self.saved = monotonic()
 
     def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        if trainer.global_step == trainer.max_steps:
-            trainer.save_checkpoint(self.path, weights_only=False)
+        trainer.save_checkpoint(self.path, weights_only=False)
 
     def on_save_checkpoint(self, trainer: Trainer, pl_module: LightningModule, checkpoint: dict[str, Any]) -> None:
         """Lightning would train on past an early stop."""
-        checkpoint["stopped"] = trainer.should_stop and trainer.current_epoch + 1 >= (trainer.min_epochs or 0)
+        enough = trainer.current_epoch >= (trainer.min_epochs or 0) and trainer.global_step >= (trainer.min_steps or 0)
+        checkpoint["stopped"] = trainer.should_stop and enough
 
 
 class WholeCheckpoints(TorchCheckpointIO):

@@ -140,8 +140,10 @@ class ErfModule(LightningModule):
         weights, biases = ([p for p in self.parameters() if (p.ndim > 1) == matrix] for matrix in (True, False))
         groups: Any = [{"params": weights, "weight_decay": self.hparams["weight_decay"]}, {"params": biases}]
         optimiser = torch.optim.Adam(groups, self.hparams["lr"], fused=True)
-        total, linear = max(1, int(self.trainer.estimated_stepping_batches)), self.classifier.linear
-        warmup = max(1, self.hparams["warmup_epochs"] * total / (self.trainer.max_epochs or 1))
+        self.trainer.fit_loop.setup_data()  # which counts the batches
+        steps_per_epoch = math.ceil(self.trainer.num_training_batches / self.trainer.accumulate_grad_batches)
+        total, linear = max(1, self.trainer.estimated_stepping_batches), self.classifier.linear
+        warmup = max(1, self.hparams["warmup_epochs"] * steps_per_epoch)
 
         def rate(step: int) -> float:
             # Heads alone have no epoch to choose: their rate falls to zero, and they settle.

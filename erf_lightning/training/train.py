@@ -1,7 +1,10 @@
 """Train one classifier."""
 
+import sys
+
 import numpy as np
 import torch
+from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from ..errors import ErfError
 from ..models.classifier import Classifier
@@ -25,12 +28,18 @@ def train(split: Split, config: Config, files: Files | None = None) -> ErfModule
         fused = _fuse_all(classifier, study, split.train)
         data.train_set = FusedDataset(fused, study.labels[split.train])
     last = files.last if files and files.last.exists() else None
-    if not (last and load_tensors(last)["stopped"]):
+    if last and load_tensors(last)["stopped"]:
+        print("This training stopped early, and is not extended.", file=sys.stderr)
+    else:
         try:
             with quietly():
                 make_trainer(config, files, classifier.linear).fit(module, data, ckpt_path=last)
         except SystemExit as stop:  # Lightning's answer to Ctrl-C and to SIGTERM; the latter would exit with 0
             raise KeyboardInterrupt from stop
+        except (MisconfigurationException, ValueError) as error:
+            if isinstance(error, ValueError) and not any(f"`{name}`" in str(error) for name in config.trainer):
+                raise
+            raise ErfError(f"--trainer: {error}") from error
     if files and files.last.exists():  # under DDP, other processes trained
         saved = load_tensors(files.last)
         module.curve = saved["curve"]

@@ -13,6 +13,7 @@ import torch
 from lightning import Trainer
 from lightning.pytorch.callbacks import Checkpoint, EarlyStopping, ModelCheckpoint, ModelSummary, ProgressBar
 from lightning.pytorch.loggers import CSVLogger
+from lightning.pytorch.loggers.logger import DummyLogger
 from lightning.pytorch.plugins import CheckpointIO, ClusterEnvironment, Precision
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
@@ -23,6 +24,7 @@ from .callbacks import BestEpoch, ProgressOnStderr, SaveForResuming, WholeCheckp
 from .config import Config
 from .trainer_options import instantiated
 
+LOGGED = ("train_loss", "val_loss", "val_accuracy")
 # Lightning's advice on what ERF does by design, or on its own code
 ADVICE = (
     "does not have many workers",
@@ -51,14 +53,15 @@ class Files(NamedTuple):
 @contextmanager
 def quietly() -> Iterator[None]:
     """Lightning announces itself, and gives advice, for each of a run's dozens of trainings."""
-    loggers = [logging.getLogger(f"lightning.{name}") for name in ("pytorch", "fabric")]
+    wanted = {"pytorch": logging.WARNING, "fabric": logging.WARNING, "pytorch.profilers": logging.INFO}
+    loggers = [logging.getLogger(f"lightning.{name}") for name in wanted]
     levels = [logger.level for logger in loggers]
     with warnings.catch_warnings():
         for text in ADVICE:
             warnings.filterwarnings("ignore", f".*{text}")
         try:
-            for logger in loggers:
-                logger.setLevel(logging.WARNING)
+            for logger, level in zip(loggers, wanted.values(), strict=True):
+                logger.setLevel(level)
             yield
         finally:
             for logger, level in zip(loggers, levels, strict=True):
@@ -79,7 +82,7 @@ def make_trainer(config: Config, files: Files | None = None, linear: bool = Fals
     } | instantiated(config.trainer, logs)
     settings["default_root_dir"] = logs / (settings.get("default_root_dir") or "")
     if not files:
-        settings["logger"] = False
+        settings |= {"logger": DummyLogger() if settings.get("callbacks") else False, "profiler": None}  # some need one
     elif settings["logger"] in (True, None):
         settings["logger"] = CSVLogger(settings["default_root_dir"], name="")
     if settings["devices"] not in (1, "1") and settings.get("strategy", "auto") in ("auto", "ddp"):
@@ -94,12 +97,7 @@ def make_trainer(config: Config, files: Files | None = None, linear: bool = Fals
 def _callbacks(settings: dict[str, Any], config: Config, files: Files | None) -> dict[str, Any]:
     """The user's and ERF's, with the switches that Lightning wants to agree with them."""
     callbacks = _listed(settings.get("callbacks"))
-    for callback in callbacks if config.frozen else ():
-        if isinstance(callback, EarlyStopping | ModelCheckpoint) and str(callback.monitor).startswith("val_"):
-            raise ErfError(
-                f"--trainer: {type(callback).__name__} watches {callback.monitor}, and a frozen backbone keeps no "
-                "patients back to validate on. Watch train_loss, or train the backbone with --frozen false."
-            )
+    _check_monitors(callbacks, bool(config.frozen))
     if not files:
         callbacks = [callback for callback in callbacks if not isinstance(callback, Checkpoint)]
     elif not config.frozen:
@@ -117,6 +115,20 @@ def _callbacks(settings: dict[str, Any], config: Config, files: Files | None) ->
         "enable_progress_bar": has(ProgressBar),
         "enable_model_summary": has(ModelSummary) or bool(settings.get("enable_model_summary")),
     }
+
+
+def _check_monitors(callbacks: list[Any], frozen: bool) -> None:
+    """Lightning would find out only after an epoch. A user's own callback may log anything."""
+    only_ours = all(type(callback).__module__.startswith("lightning.") for callback in callbacks)
+    for callback in callbacks:
+        if not isinstance(callback, EarlyStopping | ModelCheckpoint) or callback.monitor in (None, "epoch", "step"):
+            continue
+        watching = f"--trainer: {type(callback).__name__} watches {callback.monitor}, and"
+        if frozen and callback.monitor in LOGGED[1:]:
+            remedy = "Watch train_loss, or train the backbone with --frozen false."
+            raise ErfError(f"{watching} a frozen backbone keeps no patients back to validate on. {remedy}")
+        if only_ours and callback.monitor not in LOGGED:
+            raise ErfError(f"{watching} ERF logs only {', '.join(LOGGED)}.")
 
 
 def _plugins(settings: dict[str, Any], config: Config) -> dict[str, Any]:

@@ -23,7 +23,7 @@ def _parser() -> ArgumentParser:
 
 
 def merged(values: dict[str, Any], flags: list[str]) -> dict[str, Any]:
-    """A config's values under flags such as --trainer.callbacks+=EarlyStopping, checked, and still plain."""
+    """A config's values under flags such as --trainer.callbacks+=EarlyStopping, checked but not yet made."""
     try:
         given = _parser().parse_object({"trainer": _with_folder(values)}, defaults=False)
         return _parser().parse_args(_flags_with_folder(flags), given, defaults=False).as_dict().get("trainer", {})

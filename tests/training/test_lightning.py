@@ -1,6 +1,7 @@
 """What a Lightning user expects to work."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -110,13 +111,47 @@ def test_the_epoch_with_the_lowest_validation_loss_is_kept_and_augmentation_chan
     [
         ("--trainer.callbacks+=EarlyStopping --trainer.callbacks.monitor=val_loss", "--frozen false"),
         ("--trainer.callbacks+=NoSuchThing", "NoSuchThing"),
+        ("--frozen false --trainer.callbacks+=EarlyStopping --trainer.callbacks.monitor=val_acc", "logs only"),
+        ("--frozen false --size 32 --model.augment [{class_path: RandomCrop, init_args: {size: 64}}]", "of 32 pixels"),
         ("--model.augment [RandomHorizontalFlip]", "--frozen false"),
         ("--frozen false --model.augment [Spin]", "Spin cannot be made"),
     ],
 )
 def test_what_cannot_work_is_refused_before_any_scan_is_read(words, cause):
-    ran = run(erf, "fit", "--dataset", "demo", *words.split())
+    ran = run(erf, "fit", "--dataset", "demo", *re.split(r"(?<![:,]) ", words))
     assert (ran.status, cause in ran.err, Path("data").exists()) == (1, True, False)
+
+
+def test_a_run_that_has_moved_keeps_its_best_epoch(options):
+    words = "fit", *options, *TRAINED, "--trainer.max_epochs"
+    assert run(erf, *words, 3, "--out", "whole").status == run(erf, *words, 2, "--out", "first").status == 0
+    shutil.move("first", "moved")
+    before, state = weights("moved"), torch.load(last := "moved/.erf/work/final.last.ckpt")
+    (best,) = (values for name, values in state["callbacks"].items() if name.startswith("BestEpoch"))
+    best["best_model_score"] = best["kth_value"] = torch.tensor(0.0)  # which no later epoch can beat
+    torch.save(state, last)
+    assert run(erf, *words, 3, "--out", "moved").status == 0
+    assert json_of("moved/curve.json") == json_of("whole/curve.json")
+    torch.testing.assert_close(weights("moved"), before, atol=0, rtol=0)
+
+
+def test_a_limit_on_steps_does_not_shorten_the_warm_up(options):
+    assert run(erf, "fit", *options, *TRAINED, "--trainer.max_epochs", 2, "--out", "epochs").status == 0
+    steps = torch.load("epochs/.erf/work/final.last.ckpt")["global_step"]
+    limits = "--trainer.max_epochs", 400, "--trainer.max_steps", steps
+    assert run(erf, "fit", *options, *TRAINED, *limits, "--out", "steps").status == 0
+    assert json_of("steps/curve.json") == json_of("epochs/curve.json")
+
+
+def test_inner_folds_bear_callbacks_that_need_a_logger_and_write_nothing(options):
+    flags = ["--trainer.callbacks+=LearningRateMonitor", "--trainer.callbacks+=StochasticWeightAveraging"]
+    flags += [
+        "--trainer.callbacks.swa_lrs=0.01",
+        "--trainer.profiler=SimpleProfiler",
+        "--trainer.profiler.filename=perf",
+    ]
+    assert run(erf, "fit", *options, *flags, "--trainer.max_epochs", 3, "--out", "out").status == 0
+    assert [path.parts[:3] for path in Path().rglob("fit-perf.txt")] == [("out", "logs", "final")]
 
 
 def test_a_slurm_job_of_several_tasks_trains_as_one_process_and_logs_to_csv(options, monkeypatch):
