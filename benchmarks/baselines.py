@@ -9,6 +9,7 @@ import numpy as np
 
 from erf_lightning import Scan, read_scan
 from erf_lightning.models.classifier import Architecture, Classifier
+from erf_lightning.reader import read_source
 from erf_lightning.sampling.css import css_part
 from erf_lightning.sampling.networks import Networks
 from erf_lightning.sampling.parts import pick_by_part
@@ -17,7 +18,6 @@ from erf_lightning.sampling.samplers import NEED_EMBEDDINGS, SAMPLERS
 from erf_lightning.sampling.stages import Stages
 from erf_lightning.sampling.table import Value
 from erf_lightning.scans.find import find_scans
-from erf_lightning.scans.read import read_source
 from erf_lightning.screening.reading import fuse
 
 from .bench import Bench, seconds, table

@@ -3,14 +3,14 @@
 import torch
 
 from erf_lightning import Screener, read_scan
+from erf_lightning.anatomy.lungs import lung_masks
+from erf_lightning.anatomy.profile import lung_profile
 from erf_lightning.models.device import native_bfloat16
+from erf_lightning.reader import read_source
 from erf_lightning.sampling.stages import Stages
 from erf_lightning.sampling.window import windowed
-from erf_lightning.scans.dicom_pixels import decode, encoded_frames
+from erf_lightning.scans.dicom.pixels import decode, encoded_frames
 from erf_lightning.scans.find import find_scans
-from erf_lightning.scans.lungs import lung_masks
-from erf_lightning.scans.profile import lung_profile
-from erf_lightning.scans.read import read_source
 from erf_lightning.screening.reading import take_reading
 from erf_lightning.workers import threaded
 

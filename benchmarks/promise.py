@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from erf_lightning.anatomy.chest import Verdict
 from erf_lightning.cohorts.cohort import Case
 from erf_lightning.evaluation.resampling import patient_shares
 from erf_lightning.sampling.recipe import Recipe
 from erf_lightning.sampling.table import Value
-from erf_lightning.scans.chest import Verdict
 from erf_lightning.store.store import Store
 from erf_lightning.training.assessment import conclude
 from erf_lightning.training.config import Config

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .errors import ErfError, ScanError
-    from .scans.read import read_scan
+    from .reader import read_scan
     from .scans.scan import Scan
     from .screening.policy import Result
     from .screening.screener import Screener
@@ -16,7 +16,7 @@ __all__ = ["ErfError", "Result", "Scan", "ScanError", "Screener", "read_scan"]
 _HOMES = {
     "ErfError": ".errors",
     "ScanError": ".errors",
-    "read_scan": ".scans.read",
+    "read_scan": ".reader",
     "Scan": ".scans.scan",
     "Result": ".screening.policy",
     "Screener": ".screening.screener",

@@ -7,12 +7,12 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from erf_lightning import Scan, ScanError, read_scan
+from erf_lightning.anatomy.direction import runs_base_first
 from erf_lightning.cli.main import erf, erf_cache
 from erf_lightning.cohorts.ccii import ccii
 from erf_lightning.evaluation.audit import probe
 from erf_lightning.evaluation.resampling import assign_folds
 from erf_lightning.scans.files import Folder
-from erf_lightning.scans.lungs import runs_base_first
 from erf_lightning.scans.scan import LUNG_WINDOW, to_grey
 from erf_lightning.scans.source import Source
 from tests.scans.test_chest import filled, status

@@ -9,17 +9,17 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from ..anatomy.chest import judge_chest
+from ..anatomy.likeness import sketch
+from ..anatomy.profile import lung_profile
 from ..cohorts.cohort import HEALTHY_NAMES, Case, Cohort, class_counts
 from ..cohorts.labelled import class_folders, join_table
 from ..cohorts.patients import copy_sets, patient_numbers
 from ..cohorts.table import Columns, read_table
 from ..errors import ErfError, ScanError, some
 from ..grouping import grouped
-from ..scans.chest import judge_chest
+from ..reader import read_source
 from ..scans.find import find_scans
-from ..scans.likeness import sketch
-from ..scans.profile import lung_profile
-from ..scans.read import read_source
 from ..scans.source import Source
 from ..workers import Workers
 from .arguments import scans_parser

@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from ..access import as_private_as
+from ..anatomy.chest import judge_chest
+from ..anatomy.lungs import ASSUMED_FIELD_MM
+from ..anatomy.profile import step_mm
 from ..errors import ErfError, ScanError
+from ..reader import read_source
 from ..sampling.networks import Weights, shared_networks
 from ..sampling.recipe import RECIPES, Recipe
 from ..sampling.stages import Stages
-from ..scans.chest import judge_chest
 from ..scans.find import find_scans
-from ..scans.lungs import ASSUMED_FIELD_MM
 from ..scans.names import relative_to
-from ..scans.profile import step_mm
-from ..scans.read import read_source
 from ..scans.scan import to_grey
 from ..scans.source import Source
 from ..workers import Workers

@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ..anatomy.likeness import near_copies
 from ..grouping import linked
-from ..scans.likeness import near_copies
 from .cohort import Case
 from .table import bare, fold
 

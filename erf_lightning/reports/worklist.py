@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..scans.chest import REVISION
+from ..anatomy.chest import REVISION
 from ..screening.policy import NOT_SCORED, Result
 from ..screening.rows import scored_at
 from ..screening.worklist import Row, Worklist

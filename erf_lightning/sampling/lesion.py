@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..scans.profile import Profile
+from ..anatomy.profile import Profile
 from .even import even
 from .stages import Sample, Stages
 

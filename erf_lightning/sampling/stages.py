@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ..anatomy.profile import Profile
 from ..errors import ErfError
-from ..scans.profile import Profile
 from ..scans.scan import Scan
 from .networks import Networks
 from .samplers import load_sampler

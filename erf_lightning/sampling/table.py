@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..scans.lungs import lung_masks
-from ..scans.profile import lung_profile
+from ..anatomy.lungs import lung_masks
+from ..anatomy.profile import lung_profile
 from .recipe import Recipe
 
 if TYPE_CHECKING:

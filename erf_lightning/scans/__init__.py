@@ -1,1 +1,1 @@
-"""Files in, a Scan out, and the lungs in it. Nothing here imports torch."""
+"""Find scans among files, and read each format. Nothing here imports torch."""

@@ -10,8 +10,8 @@ from pathlib import Path
 from ..disk import read_json, write_json
 from ..errors import ScanError
 from ..workers import Workers
+from .dicom.series import choose_series
 from .files import Folder, Stamps, natural, walk
-from .series import choose_series
 from .source import Source, fingerprint
 from .survey import survey
 

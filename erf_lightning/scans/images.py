@@ -12,7 +12,6 @@ from ..grouping import grouped
 from ..workers import threaded
 from .files import File, check_packing, decoding, pattern
 from .hounsfield import is_hounsfield, rescale, sparse
-from .lungs import runs_base_first
 from .scan import Scan
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
@@ -39,7 +38,7 @@ def image_stacks(sizes: dict[str, int]) -> tuple[list[list[str]], list[str]]:
 
 
 def read_images(files: list[File], notes: list[str]) -> Scan:
-    """`files` are in the order of their numbers."""
+    """`files` are in the order of their numbers, which the slices keep."""
     _check_numbers([file.name for file in files], notes)
     with warnings.catch_warnings(action="ignore"):
         with decoding(files[0].name), files[0].open() as stream, Image.open(stream) as image:
@@ -66,12 +65,6 @@ def read_images(files: list[File], notes: list[str]) -> Scan:
         voxels = _hounsfield(voxels, notes)
     else:
         notes.append("Assumed that the 8-bit images show a lung window.")
-    if runs_base_first(Scan(voxels)):
-        for index in range(len(voxels) // 2):
-            voxels[[index, -1 - index]] = voxels[[-1 - index, index]]
-        notes.append("The lungs' shape shows that the images run from base to apex, so they were reversed.")
-    else:
-        notes.append("Assumed that the images run head first; the lungs' shape does not say otherwise.")
     return Scan(voxels, None, notes, {"format": kind})
 
 

@@ -7,11 +7,11 @@ from typing import Any
 
 from ..disk import digest
 from ..errors import ScanError, some
-from .dicom_header import Frame, is_dicom, read_frames
-from .dicom_stacks import Stack, find_stacks
+from .dicom.header import Frame, is_dicom, read_frames
+from .dicom.series import plain_text
+from .dicom.stacks import Stack, find_stacks
 from .files import File, Folder, Stamps, decoding, natural, pattern
 from .images import image_stacks, is_image
-from .series import plain_text
 from .source import Series, Source, fingerprint
 from .volumes import detached_data, text_header, volume_format
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..anatomy.chest import Verdict
 from ..evaluation.calibration import Calibration, entropy, fit_calibration, softmax
 from ..evaluation.metrics import REVIEW
 from ..evaluation.referral import Rule, fit_rule
-from ..scans.chest import Verdict
 from .scope import Scope
 
 NOT_SCORED = "not scored"

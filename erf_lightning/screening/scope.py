@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import NamedTuple
 
-from ..scans.chest import LEAST_SLICES, Extent
+from ..anatomy.chest import LEAST_SLICES, Extent
 
 LEAST_SHARE = 1 / 3  # of the training scans
 FEWER_SLICES, TIMES_MORE = 3, 4  # than the training excerpts had

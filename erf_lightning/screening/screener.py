@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ..anatomy.chest import judge_chest
 from ..errors import ErfError
 from ..models.device import device
+from ..reader import read_scan
 from ..sampling.networks import Networks
 from ..sampling.stages import Stages
-from ..scans.chest import judge_chest
-from ..scans.read import read_scan
 from ..scans.scan import Scan
 from .checkpoint import Checkpoint
 from .policy import Result, refusal

@@ -5,12 +5,12 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..anatomy.chest import REVISION, Verdict
 from ..disk import digest, file_digest, read_json, write_json
 from ..errors import ErfError, ScanError
+from ..reader import read_source
 from ..sampling.table import STAGES
-from ..scans.chest import REVISION, Verdict
 from ..scans.find import find_scans
-from ..scans.read import read_source
 from ..scans.source import Source
 from ..workers import Workers
 from .inbox import Inbox

@@ -7,17 +7,17 @@ from typing import Any
 
 import xxhash
 
+from ..anatomy.chest import REVISION, Verdict
+from ..anatomy.surroundings import surroundings
 from ..cohorts.cohort import Case, Cohort, Exclusion
 from ..disk import digest
 from ..errors import ScanError
+from ..reader import read_source
 from ..sampling.networks import Weights, shared_networks
 from ..sampling.recipe import Recipe
 from ..sampling.stages import Stages
 from ..sampling.table import Value, ancestry, last_stage, stages_of
-from ..scans.chest import REVISION, Verdict
-from ..scans.read import read_source
 from ..scans.source import Source
-from ..scans.surroundings import surroundings
 from ..workers import Workers
 from .records import judged, judged_again
 from .store import DamageError, Store, group_name

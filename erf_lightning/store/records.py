@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
+from ..anatomy.chest import REVISION, judge_chest
+from ..anatomy.likeness import sketch
+from ..anatomy.profile import Profile
 from ..disk import read_json
 from ..errors import ScanError
 from ..sampling.window import placement
-from ..scans.chest import REVISION, judge_chest
-from ..scans.likeness import sketch
-from ..scans.profile import Profile
 from ..scans.scan import Scan
 from ..scans.source import Source
 from .store import Store

@@ -15,10 +15,10 @@ from ..errors import ScanError
 from ..evaluation.calibration import entropy, softmax
 from ..models.classifier import Classifier
 from ..models.device import exact
+from ..reader import read_source
 from ..sampling.networks import shared_networks
 from ..sampling.stages import Stages
 from ..sampling.table import Value
-from ..scans.read import read_source
 from ..screening.reading import as_batch
 from .config import Config
 from .datamodule import training_split

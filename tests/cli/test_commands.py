@@ -13,7 +13,20 @@ from PIL import Image
 from erf_lightning.cli.main import ERF, ERF_CACHE, erf, erf_cache
 from tests.support import BIN, ROOT, run, save_dicom, save_nifti
 
-LAYERS = ["scans", "cohorts", "models", "sampling", "store", "evaluation", "screening", "training", "reports", "cli"]
+LAYERS = [
+    "scans",
+    "anatomy",
+    "reader",
+    "cohorts",
+    "models",
+    "sampling",
+    "store",
+    "evaluation",
+    "screening",
+    "training",
+    "reports",
+    "cli",
+]
 
 
 @pytest.mark.parametrize(
@@ -39,11 +52,11 @@ assert "torch" not in sys.modules
 
 def test_imports_point_up_the_list_of_packages():
     for place, layer in enumerate(LAYERS):
-        for file in (ROOT / "erf_lightning" / layer).glob("*.py"):
+        for file in (ROOT / "erf_lightning" / layer).rglob("*.py"):
+            depth = len(file.relative_to(ROOT).parts) - 1
             nodes = [node for node in ast.walk(ast.parse(file.read_text())) if isinstance(node, ast.ImportFrom)]
-            assert not {(node.module or "").partition(".")[0] for node in nodes if node.level == 2} & set(
-                LAYERS[place:]
-            ), file
+            imported = {(node.module or "").partition(".")[0] for node in nodes if node.level == depth}
+            assert not imported & set(LAYERS[place:]), file
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from erf_lightning.cohorts.demo import dicom_slices, write_dicom
 from erf_lightning.cohorts.labelled import class_folders, join_table
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.cohorts.table import Columns, read_table
+from erf_lightning.reader import read_source
 from erf_lightning.scans.find import find_scans
-from erf_lightning.scans.read import read_source
 from tests.support import save_dicom, save_images, save_nifti
 
 SCAN = make_phantom(0, size=32, slices=4).scan

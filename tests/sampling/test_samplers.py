@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 
 from erf_lightning import Scan
+from erf_lightning.anatomy.profile import Profile
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.sampling.lesion import lesion_picks
 from erf_lightning.sampling.networks import Networks
@@ -14,7 +15,6 @@ from erf_lightning.sampling.recipe import RECIPES
 from erf_lightning.sampling.samplers import SAMPLERS
 from erf_lightning.sampling.stages import Stages
 from erf_lightning.sampling.window import windowed
-from erf_lightning.scans.profile import Profile
 from erf_lightning.scans.scan import LUNG_WINDOW, to_grey
 from tests.support import SMALL_NETWORK
 
@@ -63,7 +63,7 @@ def test_fewer_slices_than_the_budget(name, count):
 def as_kind(scan, kind):
     grey = np.stack([to_grey(plane, (-300, 1400) if kind == "other window" else LUNG_WINDOW) for plane in scan.voxels])
     if kind == "lungs only":
-        from erf_lightning.scans.lungs import lung_masks
+        from erf_lightning.anatomy.lungs import lung_masks
 
         grey *= lung_masks(grey)
     return scan if kind == "hounsfield" else Scan(grey)

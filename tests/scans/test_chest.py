@@ -5,8 +5,8 @@ import pytest
 from scipy import ndimage
 
 from erf_lightning import Scan
-from erf_lightning.scans.chest import judge_chest
-from erf_lightning.scans.profile import lung_profile
+from erf_lightning.anatomy.chest import judge_chest
+from erf_lightning.anatomy.profile import lung_profile
 
 
 def status(scan, voxels):

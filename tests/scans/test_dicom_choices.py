@@ -11,8 +11,8 @@ from pydicom.encaps import encapsulate
 
 from erf_lightning import ScanError, read_scan
 from erf_lightning.cohorts.demo import dicom_slices, write_dicom
+from erf_lightning.reader import read_source
 from erf_lightning.scans.find import find_scans
-from erf_lightning.scans.read import read_source
 from tests.support import save_dicom
 
 DERIVED = ["DERIVED", "PRIMARY", "AXIAL"]

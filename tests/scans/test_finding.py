@@ -9,8 +9,8 @@ import pytest
 
 from erf_lightning import Scan, ScanError, read_scan
 from erf_lightning.cohorts.demo import dicom_slices, write_dicom
+from erf_lightning.reader import read_source
 from erf_lightning.scans.find import find_scans
-from erf_lightning.scans.read import read_source
 from tests.support import save_dicom, save_images, save_nifti
 
 

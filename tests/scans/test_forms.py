@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 
 from erf_lightning import ScanError, read_scan
+from erf_lightning.reader import read_source
 from erf_lightning.scans.find import find_scans
-from erf_lightning.scans.read import read_source
 from tests.forms import FORMS
 
 

@@ -4,8 +4,8 @@ import pytest
 from scipy import ndimage
 
 from erf_lightning import Scan
+from erf_lightning.anatomy.likeness import BITS, near_copies, sketch
 from erf_lightning.cohorts.phantom import make_phantom
-from erf_lightning.scans.likeness import BITS, near_copies, sketch
 from erf_lightning.scans.scan import to_grey
 
 COPIES = {

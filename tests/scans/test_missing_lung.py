@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from erf_lightning import Scan
+from erf_lightning.anatomy.chest import judge_chest
+from erf_lightning.anatomy.profile import lung_profile
 from erf_lightning.cohorts.phantom import make_phantom
-from erf_lightning.scans.chest import judge_chest
-from erf_lightning.scans.profile import lung_profile
 from erf_lightning.scans.scan import LUNG_WINDOW, to_grey
 from tests.scans.test_chest import filled, status
 

@@ -87,7 +87,7 @@ def test_ten_patients_or_meaningless_labels_give_a_model_that_is_not_usable(coun
 
 
 def test_audit_catches_a_blacked_out_background_and_partial_stacks_are_accepted():
-    from erf_lightning.scans.lungs import lung_masks
+    from erf_lightning.anatomy.lungs import lung_masks
 
     for seed in range(24):
         voxels = make_phantom(seed, size=96, slices=20).scan.voxels[7:11]

@@ -3,21 +3,23 @@
 import numpy as np
 from pydicom import uid
 
-from ..errors import ScanError
-from ..grouping import grouped
-from ..workers import threaded
-from .dicom_header import Frame
-from .dicom_pixels import decode, encoded_frames, write_hounsfield
-from .dicom_stacks import Stack
-from .files import check_packing, decoding
-from .geometry import Grid, even_step
-from .scan import Scan
+from ...errors import ScanError
+from ...grouping import grouped
+from ...workers import threaded
+from ..files import check_packing, decoding
+from ..geometry import Grid, even_step
+from ..scan import Scan
+from ..source import Source
+from .header import Frame, read_frames
+from .pixels import decode, encoded_frames, write_hounsfield
+from .stacks import Stack, find_stacks
 
 OFF_LINE_MM = 1.5
 LOSSY = {uid.JPEGBaseline8Bit, uid.JPEGExtended12Bit, uid.JPEGLSNearLossless}
 
 
-def read_dicom(stack: Stack, notes: list[str]) -> Scan:
+def read_dicom(source: Source, notes: list[str]) -> Scan:
+    stack = _stack(source)
     tags, frames = stack.tags, stack.frames
     notes += _oddities(frames)
     along, down = np.reshape(tags["ImageOrientationPatient"], (2, 3))
@@ -73,3 +75,21 @@ def _oddities(frames: list[Frame]) -> list[str]:
         ),
     }
     return [note for note, applies in found.items() if applies]
+
+
+def _stack(source: Source) -> Stack:
+    """Parse the headers again, unless they were kept when the scan was found."""
+    if source.stack:
+        return source.stack
+    assert source.series
+    frames = []
+    for file in source.files:
+        with decoding(file.name), file.open() as stream:
+            frames += read_frames(file, stream)
+    stacks = [stack for stack in find_stacks(frames) if len(stack.frames) == source.slices]
+    if not stacks:
+        raise ScanError("its folders hold slices of differing size or direction. Export the series again.")
+    stack = stacks[source.series.rank]
+    if stack.problem:
+        raise ScanError(stack.problem)
+    return stack

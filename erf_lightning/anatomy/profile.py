@@ -6,10 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..scans.scan import Scan
 from ..workers import threaded
 from .gaps import runs
 from .lungs import HU_PER_LEVEL, PIXEL_MM, SQUARE, Section, coarsener, level, section
-from .scan import Scan
 
 WIDEST_STEP_MM = 4.1  # a 6 mm nodule still falls on one of the slices examined
 ASSUMED_LENGTH_MM = 320  # an image stack records no slice spacing

@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
+from ..scans.scan import LUNG_WINDOW, Scan, to_grey
 from .lungs import PIXEL_MM, coarsener, section
-from .scan import LUNG_WINDOW, Scan, to_grey
 
 MARGIN_MM = 10
 BORDER = 4  # pixels of the coarse copy

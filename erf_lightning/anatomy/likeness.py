@@ -11,9 +11,9 @@ from functools import cache
 import cv2
 import numpy as np
 
+from ..scans.scan import LUNG_WINDOW, Scan, to_grey
 from ..workers import threaded
 from .lungs import BLACK, SQUARE, grey_to_levels
-from .scan import LUNG_WINDOW, Scan, to_grey
 
 SIDE = 96  # pixels; about 4 mm each
 LEAST_SIDE = 48  # a coarser scan shows no vessels

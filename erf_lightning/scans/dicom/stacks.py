@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ScanError
-from ..grouping import grouped
-from .dicom_header import Frame
-from .dicom_pixels import decode, encoded_frames
-from .files import decoding
-from .geometry import JITTER, SAME_PLACE_MM
+from ...errors import ScanError
+from ...grouping import grouped
+from ..files import decoding
+from ..geometry import JITTER, SAME_PLACE_MM
+from .header import Frame
+from .pixels import decode, encoded_frames
 
 SAME_DIRECTION = 0.01  # in direction cosines, and as a share of the pixel size
 SPLITTERS = ("AcquisitionNumber", "TemporalPositionIndex", "StackID")

@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
+from ..scans.scan import Scan
 from .field import Shape, cuts_lung, has_blank_band, inside_chest, sectioner, shape_of
 from .gaps import frozen_runs, glance, jumps, runs, wall_jumps
 from .lungs import MOST_PIXELS, PIXEL_MM, Section
 from .profile import LUNG_END_SHARE, Profile, longest_run, step_mm
-from .scan import Scan
 
 Status = Literal["ok", "incomplete", "unsuitable", "unreadable"]
 # How much of a chest a scan holds. A slab is a few slices with geometry, and an excerpt any image stack of a part.

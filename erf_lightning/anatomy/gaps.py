@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..scans.scan import LUNG_WINDOW, Scan, to_grey
 from .lungs import HU_PER_LEVEL, Section
-from .scan import LUNG_WINDOW, Scan, to_grey
 
 SAMPLES, BLOCK = 64, 4  # points across a slice, and across each block that they are averaged in
 BLANK_GREY = 2  # the standard deviation over a slice's blocks; a body gives 50 or more

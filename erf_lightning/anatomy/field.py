@@ -6,9 +6,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..scans.scan import Scan
 from .gaps import Glance
 from .lungs import AERATED_BELOW_HU, MOST_GAS_MM2, PIXEL_MM, Section, coarsener, grey_to_levels, level, section
-from .scan import Scan
 
 OPEN_MM = 40  # of a lung's edge that lies on the edge of the picture
 ROOM_HU = -970

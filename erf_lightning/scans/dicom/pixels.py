@@ -13,10 +13,10 @@ from pydicom import dcmread, uid
 from pydicom.encaps import generate_frames
 from pydicom.pixels.utils import get_j2k_parameters
 
-from ..errors import ScanError
-from .dicom_header import Frame
-from .hounsfield import rescale
-from .scan import AIR_HU
+from ...errors import ScanError
+from ..hounsfield import rescale
+from ..scan import AIR_HU
+from .header import Frame
 
 NATIVE = {
     uid.ImplicitVRLittleEndian,

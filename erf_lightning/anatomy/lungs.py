@@ -9,9 +9,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..scans.hounsfield import sparse
+from ..scans.scan import LUNG_WINDOW, Scan
 from ..workers import threaded
-from .hounsfield import sparse
-from .scan import LUNG_WINDOW, Scan
 
 cv2.setNumThreads(0)  # slices are already spread over threads
 
@@ -125,21 +125,3 @@ def lung_masks(images: np.ndarray) -> np.ndarray:
         return cv2.resize(lung, images.shape[1:], interpolation=cv2.INTER_NEAREST_EXACT)
 
     return np.stack(threaded(mask, range(len(images))))
-
-
-def runs_base_first(scan: Scan) -> bool:
-    """Lungs lie close to the midline at the apex, and far from it at the base. False when in doubt."""
-    count = len(scan.voxels)
-    if count < 12:
-        return False
-    half = np.linspace(0, count / 2 - 1, 12).astype(int)
-    coarse = coarsener(scan)
-    columns = np.array([section(coarse(i)).lung.sum(axis=0) for i in np.union1d(half, count - 1 - half)], float)
-    columns = columns[columns.sum(axis=1) > 0.1 * columns.sum(axis=1).max()]
-    if len(columns) < 6 or columns.sum(axis=1).max() * PIXEL_MM**2 < 2 * MOST_GAS_MM2:  # too little lung to tell
-        return False
-    places = np.arange(columns.shape[1])
-    distance = np.abs(places - np.average(places, weights=columns.sum(axis=0)))
-    third = len(columns) // 3
-    first, last = (np.average(distance, weights=end.sum(axis=0)) for end in (columns[:third], columns[-third:]))
-    return bool(first > 1.05 * last)

@@ -2,16 +2,15 @@
 
 import os
 
-from ..errors import ScanError, some
-from .dicom import read_dicom
-from .dicom_header import read_frames
-from .dicom_stacks import Stack, find_stacks
-from .files import decoding
-from .find import find_scans
-from .images import read_images
-from .scan import Scan
-from .source import Source
-from .volumes import read_volume
+from .anatomy.direction import turn_head_first
+from .errors import ScanError, some
+from .scans.dicom.read import read_dicom
+from .scans.files import decoding
+from .scans.find import find_scans
+from .scans.images import read_images
+from .scans.scan import Scan
+from .scans.source import Source
+from .scans.volumes import read_volume
 
 CHANGED = "its files changed or went away while it was being read. Run again when the copy has ended."
 
@@ -40,25 +39,12 @@ def read_source(source: Source) -> Scan:
     try:
         with decoding("its header"):
             if source.kind == "dicom":
-                scan = read_dicom(source.stack or _stack(source), notes)
+                scan = read_dicom(source, notes)
+            elif source.kind == "volume":
+                scan = read_volume(source.files, notes)
             else:
-                scan = (read_volume if source.kind == "volume" else read_images)(source.files, notes)
+                turn_head_first(scan := read_images(source.files, notes))
     finally:
         if not source.unchanged():
             raise ScanError(CHANGED)
     return scan
-
-
-def _stack(source: Source) -> Stack:
-    assert source.series
-    frames = []
-    for file in source.files:
-        with decoding(file.name), file.open() as stream:
-            frames += read_frames(file, stream)
-    stacks = [stack for stack in find_stacks(frames) if len(stack.frames) == source.slices]
-    if not stacks:
-        raise ScanError("its folders hold slices of differing size or direction. Export the series again.")
-    stack = stacks[source.series.rank]
-    if stack.problem:
-        raise ScanError(stack.problem)
-    return stack

@@ -14,8 +14,8 @@ from pydicom.datadict import DicomDictionary, keyword_dict
 from pydicom.filereader import data_element_generator
 from pydicom.valuerep import TEXT_VR_DELIMS
 
-from .files import File, most_unpacked, overpacked
-from .scan import check_size
+from ..files import File, most_unpacked, overpacked
+from ..scan import check_size
 
 KEYWORDS = """SOPClassUID ImageType Modality PatientID StudyInstanceUID StudyDate SeriesInstanceUID
 SeriesNumber SeriesDescription BodyPartExamined Manufacturer ManufacturerModelName ConvolutionKernel

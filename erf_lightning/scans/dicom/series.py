@@ -6,9 +6,9 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from ..errors import some
-from ..grouping import grouped
-from .source import Series, Source
+from ...errors import some
+from ...grouping import grouped
+from ..source import Series, Source
 
 CHEST = re.compile(r"chest|thora|lung|pulm|polmon|tora[xc]|poumon|klatk|груд|легк|胸|肺|흉부")
 ELSEWHERE = re.compile(r"head|brain|skull|neck|abd|addom|pelvi|liver|spine|knee|cuello|crane|cranio|schadel|\bhals")

@@ -1,0 +1,1 @@
+"""The lungs in a Scan, and whether it is a whole chest. Nothing here imports torch."""
