@@ -10,11 +10,11 @@ import numpy as np
 from erf_lightning import Scan, read_scan
 from erf_lightning.models.classifier import Architecture, Classifier
 from erf_lightning.reader import read_source
-from erf_lightning.sampling.css import css_part
 from erf_lightning.sampling.networks import Networks
-from erf_lightning.sampling.parts import pick_by_part
 from erf_lightning.sampling.recipe import RECIPES
-from erf_lightning.sampling.samplers import NEED_EMBEDDINGS, SAMPLERS
+from erf_lightning.sampling.samplers import SAMPLERS
+from erf_lightning.sampling.samplers.css import css_part
+from erf_lightning.sampling.samplers.parts import pick_by_part
 from erf_lightning.sampling.stages import Stages
 from erf_lightning.sampling.table import Value
 from erf_lightning.scans.find import find_scans
@@ -48,7 +48,7 @@ def rows(scans: list[Scan]) -> Iterator[list[Any]]:
             inputs, start = sample(), perf_counter()
             fuse(classifier, inputs)
             model.append(perf_counter() - start)
-        parts = [embedding * (name in NEED_EMBEDDINGS), mean(sampling), mean(model)]
+        parts = [embedding if SAMPLERS[name].embeds else 0.0, mean(sampling), mean(model)]
         yield [name, *parts, sum(parts)]
 
 

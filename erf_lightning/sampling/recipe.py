@@ -5,7 +5,7 @@ from typing import Any
 
 from ..errors import ErfError
 from ..scans.scan import LUNG_WINDOW
-from .samplers import NEED_EMBEDDINGS, SAMPLERS
+from .samplers import SAMPLERS
 
 FULL_CT = "resnet3d"
 SCORES = ("entropy", "huq", "discrepancy", "slices", "distance")
@@ -52,7 +52,7 @@ class Recipe:
         sampler = values.get("sampler", self.sampler)
         if sampler == "full":
             values |= {"backbone": FULL_CT, "frozen": False}
-        if sampler in NEED_EMBEDDINGS:
+        if sampler in SAMPLERS and SAMPLERS[sampler].embeds:
             values.setdefault("encoder", self.encoder or "medclip")
         elif sampler in SAMPLERS:
             values |= {"encoder": None, "encoder_digest": ""}

@@ -6,10 +6,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from erf_lightning.sampling.activeft import activeft_part, fit_vectors
-from erf_lightning.sampling.coreset import k_centre
-from erf_lightning.sampling.css import css_part, k_means
-from erf_lightning.sampling.parts import pick_by_part, shares
+from erf_lightning.sampling.samplers.activeft import activeft_part, fit_vectors
+from erf_lightning.sampling.samplers.coreset import k_centre
+from erf_lightning.sampling.samplers.css import css_part, k_means
+from erf_lightning.sampling.samplers.parts import pick_by_part, shares
 
 
 def embeddings(count, seed=0):

@@ -9,10 +9,10 @@ from scipy.interpolate import CubicSpline
 from erf_lightning import Scan
 from erf_lightning.anatomy.profile import Profile
 from erf_lightning.cohorts.phantom import make_phantom
-from erf_lightning.sampling.lesion import lesion_picks
 from erf_lightning.sampling.networks import Networks
 from erf_lightning.sampling.recipe import RECIPES
 from erf_lightning.sampling.samplers import SAMPLERS
+from erf_lightning.sampling.samplers.lesion import lesion_picks
 from erf_lightning.sampling.stages import Stages
 from erf_lightning.sampling.window import windowed
 from erf_lightning.scans.scan import LUNG_WINDOW, to_grey

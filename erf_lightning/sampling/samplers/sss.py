@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .stages import Sample, Stages
+from ..stages import Sample, Stages
 
 
 def sss(scan: Stages, budget: int) -> Sample:

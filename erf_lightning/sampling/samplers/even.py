@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .stages import Sample, Stages
+from ..stages import Sample, Stages
 
 
 def even(scan: Stages, budget: int) -> Sample:

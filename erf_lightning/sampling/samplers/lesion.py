@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..anatomy.profile import Profile
+from ...anatomy.profile import Profile
+from ..stages import Sample, Stages
 from .even import even
-from .stages import Sample, Stages
 
 SPREAD_SHARE = 0.3  # of the picks follow lung area alone
 FAINT_MM2 = 100  # an opacity this small is no reason to crowd the picks together

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from .stages import Sample, Stages
+from ..stages import Sample, Stages
 
 NEGLIGIBLE = 1e-5  # a spline's weights fall fourfold with each slice; these change no grey level
 

@@ -5,10 +5,10 @@ from functools import partial
 import faiss
 import numpy as np
 
-from ..errors import import_extra
+from ...errors import import_extra
+from ..stages import Sample, Stages
 from .coreset import k_centre
 from .parts import distances, pick_by_part
-from .stages import Sample, Stages
 
 NEIGHBOURS = 10  # the paper's k, and its h
 ALPHA, BETA, LAMBDA, ROUNDS = 0.5, 0.9, 0.5, 10

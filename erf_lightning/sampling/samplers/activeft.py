@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..stages import Sample, Stages
 from .parts import pick_by_part
-from .stages import Sample, Stages
 
 TAU, RATE, STEPS = 0.07, 1e-3, 300
 BETAS, EPSILON = (0.9, 0.999), 1e-8  # Adam's

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..stages import Sample, Stages
 from .parts import distances, pick_by_part
-from .stages import Sample, Stages
 
 
 def coreset(scan: Stages, budget: int) -> Sample:
