@@ -15,13 +15,13 @@ import numpy as np
 from erf_lightning.anatomy.chest import Verdict
 from erf_lightning.cohorts.cohort import Case
 from erf_lightning.evaluation.resampling import patient_shares
+from erf_lightning.experiments.assessment import conclude
+from erf_lightning.experiments.calibrated import develop, read_all
+from erf_lightning.loading.cached import Study
+from erf_lightning.options.training import Config
 from erf_lightning.sampling.recipe import Recipe
 from erf_lightning.sampling.table import Value
 from erf_lightning.store.store import Store
-from erf_lightning.training.assessment import conclude
-from erf_lightning.training.config import Config
-from erf_lightning.training.develop import develop, read_all
-from erf_lightning.training.study import Study
 from erf_lightning.training.trainer import Files
 from erf_lightning.workers import Workers, cores
 

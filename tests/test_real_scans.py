@@ -15,7 +15,7 @@ from erf_lightning.evaluation.resampling import assign_folds
 from erf_lightning.scans.files import Folder
 from erf_lightning.scans.scan import LUNG_WINDOW, to_grey
 from erf_lightning.scans.source import Source
-from tests.scans.test_chest import filled, status
+from tests.anatomy.test_chest import filled, status
 from tests.support import rows_of, run
 
 

@@ -12,9 +12,9 @@ import pytest
 
 from erf_lightning.cli.main import erf, erf_cache
 from erf_lightning.cohorts.phantom import make_phantom
+from erf_lightning.loading.load import load_data
+from erf_lightning.options.data import DataOptions
 from erf_lightning.sampling.networks import Networks
-from erf_lightning.store.data import load_data
-from erf_lightning.store.options import DataOptions
 from tests.support import ROOT, json_of, rows_of, run, save_dicom
 
 RELEASE = "e0b060c"

@@ -7,12 +7,12 @@ from pathlib import Path
 from ..access import as_private_as
 from ..cohorts.cohort import class_counts
 from ..errors import ErfError
+from ..loading.guards import guarded
+from ..loading.load import load_data
+from ..options.data import DataOptions
+from ..options.training import Config
 from ..store import upkeep
-from ..store.data import load_data
-from ..store.guards import guarded
-from ..store.options import DataOptions
 from ..store.store import Store
-from ..training.config import Config
 from .configs import parse
 from .main import Parser
 

@@ -13,7 +13,7 @@ import yaml
 from jsonargparse import ArgumentParser
 
 from ..errors import ErfError
-from ..training.config import Config, ModelOptions
+from ..options.training import Config, ModelOptions
 
 Options = TypeVar("Options", bound=Config)
 PACKAGE = Path(__file__).parents[1]

@@ -12,12 +12,12 @@ from ..errors import ErfError, out_of_memory
 
 ERF = {
     "check": ("check:check", "show what is in a folder of scans and what is wrong, before any training"),
-    "cv": ("train:cv", "cross-validate, write a report, and train a model on all patients"),
+    "cv": ("experiments:cv", "cross-validate, write a report, and train a model on all patients"),
     "predict": ("predict:predict", "screen scans with a model, and write a worklist"),
-    "test": ("train:test", "test a model on its held-out patients, or on another hospital's scans"),
-    "fit": ("train:fit", "train one model, holding out a fold of patients"),
+    "test": ("experiments:test", "test a model on its held-out patients, or on another hospital's scans"),
+    "fit": ("experiments:fit", "train one model, holding out a fold of patients"),
     "pick": ("pick:pick", "choose each scan's key slices; needs no model"),
-    "compare": ("train:compare", "set samplers and uncertainty scores side by side on the same folds"),
+    "compare": ("experiments:compare", "set samplers and uncertainty scores side by side on the same folds"),
 }
 ERF_CACHE = {
     "build": ("cache:build", "read a cohort's scans into its store"),

@@ -9,8 +9,8 @@ from matplotlib import colormaps
 from matplotlib.figure import Figure
 
 from ..disk import drafting, write_text
+from ..experiments.compare import Table
 from ..grouping import grouped
-from ..training.compare import Table
 from ..wording import rounded
 from .spreadsheet import write_csv
 

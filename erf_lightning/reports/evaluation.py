@@ -12,13 +12,13 @@ import numpy as np
 from ..cohorts.table import fold
 from ..disk import write_json
 from ..evaluation.metrics import REVIEW, figures
+from ..experiments.assessment import Assessment
+from ..experiments.verdicts import findings_of_test, fold_warnings, missed, shortcut_warnings
+from ..options.training import Config
 from ..scans.names import relative_to
 from ..screening.checkpoint import Checkpoint
 from ..screening.policy import NOT_SCORED, Result
 from ..screening.thumbnails import thumbnails
-from ..training.assessment import Assessment
-from ..training.config import Config
-from ..training.findings import findings_of_test, fold_warnings, missed, shortcut_warnings
 from .charts import charts
 from .page import data_url, write_page
 from .spreadsheet import write_predictions

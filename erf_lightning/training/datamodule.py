@@ -9,10 +9,10 @@ from lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
 from ..evaluation.resampling import assign_folds
-from ..store.guards import guarded
-from .config import Config, ModelOptions
+from ..loading.cached import Study
+from ..loading.guards import guarded
+from ..options.training import Config, ModelOptions
 from .dataset import FusedDataset, ScanDataset
-from .study import Study
 
 VALIDATION_PARTS = 5
 GPU_WORKERS = 4

@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
-from .study import Study
+from ..loading.cached import Study
 
 
 class Batch(NamedTuple):

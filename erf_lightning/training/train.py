@@ -7,15 +7,15 @@ import torch
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from ..errors import ErfError
+from ..loading.cached import Study
 from ..models.classifier import Classifier
 from ..models.device import device
 from ..models.weights import load_tensors
+from ..options.training import Config
 from ..screening.reading import fuse
-from .config import Config
 from .datamodule import ScanDataModule, Split
 from .dataset import FusedDataset
 from .module import ErfModule
-from .study import Study
 from .trainer import Files, make_trainer, quietly
 
 

@@ -20,8 +20,8 @@ from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from ..errors import ErfError
 from ..models.device import mixed_precision
+from ..options.training import Config
 from .callbacks import BestEpoch, ProgressOnStderr, SaveForResuming, WholeCheckpoints
-from .config import Config
 from .trainer_options import instantiated
 
 LOGGED = ("train_loss", "val_loss", "val_accuracy")

@@ -1,5 +1,6 @@
 import ast
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -13,20 +14,7 @@ from PIL import Image
 from erf_lightning.cli.main import ERF, ERF_CACHE, erf, erf_cache
 from tests.support import BIN, ROOT, run, save_dicom, save_nifti
 
-LAYERS = [
-    "scans",
-    "anatomy",
-    "reader",
-    "cohorts",
-    "models",
-    "sampling",
-    "store",
-    "evaluation",
-    "screening",
-    "training",
-    "reports",
-    "cli",
-]
+LAYERS = re.findall(r"^\| `(\w+)(?:/|\.py)` \|", (ROOT / "docs/architecture.md").read_text(), re.MULTILINE)
 
 
 @pytest.mark.parametrize(
@@ -51,6 +39,7 @@ assert "torch" not in sys.modules
 
 
 def test_imports_point_up_the_list_of_packages():
+    assert {path.parent.name for path in ROOT.glob("erf_lightning/*/__init__.py")} <= set(LAYERS)
     for place, layer in enumerate(LAYERS):
         for file in (ROOT / "erf_lightning" / layer).rglob("*.py"):
             depth = len(file.relative_to(ROOT).parts) - 1

@@ -6,7 +6,7 @@ from torch.nn.functional import cross_entropy
 
 from erf_lightning.models.classifier import Architecture, Classifier
 from erf_lightning.models.heads import auxiliary_loss, discrepancy
-from erf_lightning.training.config import PAPER_BATCHES
+from erf_lightning.options.training import PAPER_BATCHES
 
 GB = 1e9
 

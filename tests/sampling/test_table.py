@@ -8,12 +8,12 @@ import numpy as np
 from erf_lightning import Screener
 from erf_lightning.cli.main import erf
 from erf_lightning.cohorts.phantom import make_phantom
+from erf_lightning.loading.load import load_data
+from erf_lightning.options.data import DataOptions
 from erf_lightning.sampling import table
 from erf_lightning.sampling.stages import Stages
-from erf_lightning.store.data import load_data
-from erf_lightning.store.options import DataOptions
+from tests.experiments.test_verdicts import lenient
 from tests.support import ROOT, rows_of, run, save_nifti
-from tests.training.test_verdicts import lenient
 
 
 def build():

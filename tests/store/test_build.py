@@ -10,10 +10,10 @@ from erf_lightning import ErfError
 from erf_lightning.cli.main import erf_cache
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.disk import write_json
+from erf_lightning.loading.load import load_data
+from erf_lightning.options.data import DataOptions
 from erf_lightning.sampling.networks import Networks
 from erf_lightning.store import build as builder
-from erf_lightning.store.data import load_data
-from erf_lightning.store.options import DataOptions
 from tests.support import SMALL_NETWORK, run, save_dicom
 
 

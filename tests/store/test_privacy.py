@@ -7,7 +7,7 @@ import pytest
 
 from erf_lightning.cli.main import erf, erf_cache
 from erf_lightning.cohorts.phantom import make_phantom
-from erf_lightning.training import experiments
+from erf_lightning.experiments import fitting
 from tests.support import run, save_nifti
 
 SOURCE = ["--source", "above/in", "--labels", "labels.csv", "--workers", 0, "--size", 32, "--slices", 2]
@@ -75,7 +75,7 @@ def test_a_worklist_stays_closed_while_it_lists_a_private_scan_that_has_left(ckp
 
 
 def test_prune_leaves_alone_what_a_running_command_needs(monkeypatch):
-    develop, answers = experiments.develop, []
+    develop, answers = fitting.develop, []
 
     def meanwhile(*args):
         if not answers:
@@ -83,7 +83,7 @@ def test_prune_leaves_alone_what_a_running_command_needs(monkeypatch):
             answers.append(run(erf_cache, "prune"))
         return develop(*args)
 
-    monkeypatch.setattr(experiments, "develop", meanwhile)
+    monkeypatch.setattr(fitting, "develop", meanwhile)
     assert run(erf, *CV).status == 0
     assert (answers[0].status, "in use" in answers[0].err) == (1, True)
     assert run(erf_cache, "prune").status == 0

@@ -13,8 +13,8 @@ from torch.utils.data import DataLoader
 from erf_lightning.cli.main import erf
 from erf_lightning.training import ErfModule, ScanDataModule
 from erf_lightning.training.callbacks import WholeCheckpoints
+from tests.experiments.test_experiments import TRAINED
 from tests.support import ROOT, json_of, rows_of, run
-from tests.training.test_experiments import TRAINED
 
 EARLY = """
 trainer:

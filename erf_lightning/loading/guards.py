@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..access import as_private_as
+from ..options.data import CohortOptions
 from ..runs import results_in
-from .leases import using
-from .options import CohortOptions
-from .store import Store
+from ..store.leases import using
+from ..store.store import Store
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from ..disk import digest, file_digest
 from ..errors import ErfError
 from ..sampling.networks import Weights
 from ..sampling.recipe import RECIPES, Recipe
-from .store import Store
+from ..store.store import Store
 
 
 @dataclass

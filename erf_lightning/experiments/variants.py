@@ -13,19 +13,19 @@ from torch import nn
 from ..disk import read_json, write_json
 from ..errors import ScanError
 from ..evaluation.calibration import entropy, softmax
+from ..loading.cached import Study
 from ..models.classifier import Classifier
 from ..models.device import exact
+from ..options.training import Config
 from ..reader import read_source
 from ..sampling.networks import shared_networks
 from ..sampling.stages import Stages
 from ..sampling.table import Value
 from ..screening.reading import as_batch
-from .config import Config
-from .datamodule import training_split
-from .develop import read_all
-from .study import Study
-from .train import train
-from .trainer import Files
+from ..training.datamodule import training_split
+from ..training.train import train
+from ..training.trainer import Files
+from .calibrated import read_all
 
 EXTRA_PASSES = 2  # ensemble members beside the primary model, or passes with dropout
 MC_DROPOUT = 0.5

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..evaluation.audit import audit
 from ..evaluation.metrics import REVIEW, Outcomes, recalls, summarise
+from ..loading.cached import Study
 from ..screening.policy import Policy, Reading, Result
-from .study import Study
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 from ..disk import digest
 from ..errors import ErfError
 from ..sampling.table import last_stage, revisions
-from ..store.options import DataOptions
+from .data import DataOptions
 
 PAPER_BATCHES = {4: 16, 8: 16, 16: 8, 32: 4, 64: 1}  # by the number of slices
 NOT_THE_RESULT = {

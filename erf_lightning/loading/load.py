@@ -5,25 +5,23 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-import numpy as np
-
 from ..cohorts.cohort import Cohort, Exclusion
 from ..cohorts.columns import check_named, only_used
 from ..cohorts.datasets import DATASETS
 from ..cohorts.demo import write_demo
 from ..cohorts.labelled import class_folders, join_table
-from ..cohorts.table import Columns, fold, read_table
+from ..cohorts.selection import balanced, only_classes
+from ..cohorts.table import Columns, read_table
 from ..errors import ErfError
-from ..grouping import grouped
+from ..options.data import CohortOptions
 from ..sampling.networks import Weights
 from ..sampling.recipe import Recipe
 from ..sampling.table import stages_of
 from ..scans.find import find_scans
+from ..store.build import Entry, build
+from ..store.listing import save_listing, saved_listing
+from ..store.store import Store, group_name
 from ..workers import Workers
-from .build import Entry, build
-from .listing import save_listing, saved_listing
-from .options import CohortOptions
-from .store import Store, group_name
 
 
 @dataclass(frozen=True)
@@ -56,7 +54,9 @@ def load_data(
     entries, excluded = [], []
     long_enough = [cohort.without_short(_least_slices(options, store)) for store, cohort in listed]
     report_exclusions([item for cohort in long_enough for item in cohort.excluded])
-    selected = _select(long_enough, options)
+    selected = only_classes(long_enough, options.classes) if options.classes else long_enough
+    if options.balance:
+        selected = balanced(selected)
     check({case.label for cohort in selected for case in cohort.cases})
     for (store, whole), cohort in zip(listed, selected, strict=True):
         store.create(recipe)
@@ -113,20 +113,3 @@ def _list_cohort(options: CohortOptions, dataset: str) -> tuple[Store, Cohort]:
 
 def _least_slices(options: CohortOptions, store: Store) -> int:
     return options.min_slices or (DATASETS[store.name].least_slices if store.name in DATASETS else 1)
-
-
-def _select(cohorts: list[Cohort], options: CohortOptions) -> list[Cohort]:
-    """The classes asked for, drawn to one size if asked. The draw does not depend on the run's seed."""
-    if options.classes:
-        wanted = set(map(fold, options.classes))
-        cohorts = [replace(c, cases=[case for case in c.cases if fold(case.label) in wanted]) for c in cohorts]
-        if absent := wanted - {fold(case.label) for cohort in cohorts for case in cohort.cases}:
-            raise ErfError(
-                f"--classes names {', '.join(sorted(absent))}, which no scan has, or none long enough for --min_slices."
-            )
-    if options.balance:
-        by_class = grouped((case for cohort in cohorts for case in cohort.cases), lambda case: case.label)
-        count, rng = min(map(len, by_class), default=0), np.random.default_rng(0)
-        drawn = {id(cases[i]) for cases in by_class for i in rng.permutation(len(cases))[:count]}
-        cohorts = [replace(c, cases=[case for case in c.cases if id(case) in drawn]) for c in cohorts]
-    return cohorts

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 from ..cohorts.cohort import class_counts
 from ..disk import digest, file_digest
 from ..errors import ErfError
+from ..loading.guards import guarded
+from ..options.comparison import Grid
+from ..options.data import CohortOptions
+from ..options.training import Config, TestConfig
 from ..runs import check_folder, claim_folder
-from ..store.guards import guarded
-from ..store.options import CohortOptions
 from ..store.store import Store
-from ..training.config import Config, TestConfig
-from ..training.grid import Grid
 from ..wording import decimal
 from .configs import parse
 
 if TYPE_CHECKING:
-    from ..training.study import Study
+    from ..loading.cached import Study
 
 MOST_SUBSETS = 1024
 FIGURES = {
@@ -40,7 +40,7 @@ def fit(argv: list[str], **about: str) -> None:
     out = Path(config.out or ".")
     with guarded([config], out):
         study, settings = _prepare("fit", config, out)
-        from ..training.experiments import fit, write_split
+        from ..experiments.fitting import fit, write_split
 
         folds = study.folds(config.folds, config.seed)
         with claim_folder(out, settings) as state:
@@ -59,8 +59,8 @@ def cv(argv: list[str], **about: str) -> None:
     out = Path(config.out or f"runs/cv-{config.short_name()}")
     with guarded([config], out):
         study, settings = _prepare("cv", config, out)
+        from ..experiments.fitting import cross_validate, write_split
         from ..reports.evaluation import write_evaluation
-        from ..training.experiments import cross_validate, write_split
 
         folds = study.folds(config.folds, config.seed)
         with claim_folder(out, settings) as state:
@@ -75,9 +75,9 @@ def test(argv: list[str], **about: str) -> None:
     config = parse(TestConfig, argv, {field.name for field in fields(Config)} - listed, **about)
     if not config.ckpt:
         raise ErfError("name the model to test: --ckpt best.ckpt.")
+    from ..experiments.testing import load_test_study, test, tests_outside
     from ..reports.evaluation import write_evaluation
     from ..screening.screener import Screener
-    from ..training.testing import load_test_study, test, tests_outside
 
     path = Path(config.ckpt)
     screener = Screener.load(path, config.sampler if config.sampler and set(config.sampler) & set(":.") else None)
@@ -107,8 +107,8 @@ def compare(argv: list[str], **about: str) -> None:
         if task.cells()
     }
     out = Path(grid.out or _comparison_folder(settings, grid))
+    from ..experiments.compare import compare
     from ..reports.comparison import write_comparison
-    from ..training.compare import compare
 
     scans = [grid.source and str(Path(grid.source).resolve()), grid.labels and file_digest(Path(grid.labels))]
     whole = {"command": "compare", "source and labels": scans}
@@ -134,7 +134,7 @@ def _comparison_folder(settings: dict[str, Any], grid: Grid) -> str:
 
 def _prepare(command: str, config: Config, out: Path) -> tuple["Study", dict[str, Any]]:
     """Everything that can be refused is refused before the folder is claimed, and if possible before the build."""
-    from ..training.study import Study
+    from ..loading.cached import Study
 
     check_folder(out, settings := {"command": command} | config.settings())
     from ..training.augmentation import check_augmentation
@@ -149,7 +149,7 @@ def _prepare(command: str, config: Config, out: Path) -> tuple["Study", dict[str
 
 
 def _show(metrics: dict[str, Any], out: Path) -> None:
-    from ..training.findings import missed
+    from ..experiments.verdicts import missed
 
     def line(title: str, value: float | None, bounds: list[float] | None, remark: str = "") -> None:
         span = f"({decimal(bounds[0])} to {decimal(bounds[1])})" if bounds else ""

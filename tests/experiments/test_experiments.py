@@ -10,10 +10,10 @@ from erf_lightning import Screener
 from erf_lightning.cli.configs import parse
 from erf_lightning.cli.main import erf
 from erf_lightning.cohorts.phantom import make_phantom
+from erf_lightning.experiments.fitting import run_fold
+from erf_lightning.loading.cached import Study
+from erf_lightning.options.training import Config
 from erf_lightning.training.callbacks import SaveForResuming
-from erf_lightning.training.config import Config
-from erf_lightning.training.experiments import run_fold
-from erf_lightning.training.study import Study
 from tests.support import SMALL_NETWORK, TINY, json_of, rows_of, run, save_images
 
 TRAINED = [*TINY, "--frozen", "false", "--backbone", "resnet18.a1_in1k", "--slices", 4, "--model.fusion", "transformer"]

@@ -13,10 +13,10 @@ from ..errors import ErfError
 from ..evaluation.metrics import Outcomes, auroc, difference, mean_of, number, recall_mis, recall_mis_by_chance, shares
 from ..evaluation.resampling import Statistic, interval
 from ..evaluation.shares import Share
-from .cells import run_cell
-from .grid import Grid
+from ..loading.cached import Study
+from ..options.comparison import Grid
 from .published import ACCURACY, RECALL_MIS, published
-from .study import Study
+from .variants import run_cell
 
 Table = list[dict[str, Any]]
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from ..errors import ErfError
 from ..sampling.recipe import SCORES
-from .config import Config
+from .training import Config
 
 
 @dataclass

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ..evaluation.resampling import assign_folds
+from ..loading.cached import Study
 from ..models.classifier import Classifier
+from ..options.training import Config
 from ..screening.policy import Policy, Reading
 from ..screening.reading import take_reading
-from .config import Config
-from .datamodule import Split, training_split
-from .module import ErfModule
-from .study import Study
-from .train import train
-from .trainer import Files
+from ..training.datamodule import Split, training_split
+from ..training.module import ErfModule
+from ..training.train import train
+from ..training.trainer import Files
 
 INNER_FOLDS = 10  # so many keep each inner model close to the final one
 

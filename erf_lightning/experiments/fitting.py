@@ -10,16 +10,16 @@ import numpy as np
 
 from ..disk import read_json, write_json
 from ..evaluation.referral import Rule, against_chance
+from ..loading.cached import Study
+from ..options.training import Config
 from ..runs import EXTENDED
 from ..sampling.networks import shared_networks
 from ..screening.checkpoint import Checkpoint
 from ..screening.policy import Policy, Reading
+from ..training.trainer import Files
 from .assessment import Assessment, audit_study, conclude
-from .config import Config
-from .develop import Developed, develop, read_all
-from .findings import training_warnings
-from .study import Study
-from .trainer import Files
+from .calibrated import Developed, develop, read_all
+from .verdicts import training_warnings
 
 
 def fit(study: Study, config: Config, folds: np.ndarray, out: Path, state: Path) -> Checkpoint:

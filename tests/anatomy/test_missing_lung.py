@@ -12,7 +12,7 @@ from erf_lightning.anatomy.chest import judge_chest
 from erf_lightning.anatomy.profile import lung_profile
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.scans.scan import LUNG_WINDOW, to_grey
-from tests.scans.test_chest import filled, status
+from tests.anatomy.test_chest import filled, status
 
 FINE = make_phantom(5, size=96, slices=160).scan  # 2 mm apart, so the profile looks at every other slice
 

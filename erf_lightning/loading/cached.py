@@ -15,12 +15,12 @@ from ..disk import digest
 from ..errors import ErfError
 from ..evaluation.resampling import assign_folds
 from ..grouping import grouped
+from ..options.training import Config
 from ..sampling.recipe import Recipe
 from ..sampling.table import Value
 from ..screening.scope import Scope
 from ..store.build import Entry
-from ..store.data import load_data
-from .config import Config
+from .load import load_data
 
 
 @dataclass(frozen=True)

@@ -10,18 +10,18 @@ from ..cohorts.columns import check_named
 from ..cohorts.patients import copy_sets, patient_numbers
 from ..cohorts.table import fold
 from ..errors import ErfError, some
+from ..loading.cached import Study
+from ..loading.load import Data, load_data
+from ..options.data import CohortOptions
 from ..sampling.networks import Weights
 from ..screening.checkpoint import Checkpoint
 from ..screening.reading import take_reading
 from ..screening.screener import Screener
 from ..store.build import Entry, build
-from ..store.data import Data, load_data
 from ..store.listing import saved_listing, upgrade
-from ..store.options import CohortOptions
 from ..store.store import Store
 from ..workers import Workers
 from .assessment import Assessment, conclude
-from .study import Study
 
 
 def load_test_study(screener: Screener, path: Path, options: CohortOptions) -> Study:

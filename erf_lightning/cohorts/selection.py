@@ -1,0 +1,28 @@
+"""Choose among a cohort's scans. No draw depends on the run's seed."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+import numpy as np
+
+from ..errors import ErfError
+from ..grouping import grouped
+from .cohort import Cohort
+from .table import fold
+
+
+def only_classes(cohorts: list[Cohort], classes: Collection[str]) -> list[Cohort]:
+    wanted = set(map(fold, classes))
+    if absent := wanted - {fold(case.label) for cohort in cohorts for case in cohort.cases}:
+        raise ErfError(
+            f"--classes names {', '.join(sorted(absent))}, which no scan has, or none long enough for --min_slices."
+        )
+    return [replace(c, cases=[case for case in c.cases if fold(case.label) in wanted]) for c in cohorts]
+
+
+def balanced(cohorts: list[Cohort]) -> list[Cohort]:
+    """With as many scans of each class as the smallest has."""
+    by_class = grouped((case for cohort in cohorts for case in cohort.cases), lambda case: case.label)
+    count, rng = min(map(len, by_class), default=0), np.random.default_rng(0)
+    drawn = {id(cases[i]) for cases in by_class for i in rng.permutation(len(cases))[:count]}
+    return [replace(c, cases=[case for case in c.cases if id(case) in drawn]) for c in cohorts]

@@ -1,0 +1,1 @@
+"""From the options to a cohort whose scans are in their stores."""

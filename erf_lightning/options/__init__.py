@@ -1,0 +1,1 @@
+"""What users set, from flags, YAML or keywords. The docstrings are the commands' help."""
