@@ -18,7 +18,7 @@ from erf_lightning.sampling.samplers.parts import pick_by_part
 from erf_lightning.sampling.stages import Stages
 from erf_lightning.sampling.table import Value
 from erf_lightning.scans.find import find_scans
-from erf_lightning.screening.reading import fuse
+from erf_lightning.screening.answer import fuse
 
 from .bench import Bench, seconds, table
 from .formats import stretched

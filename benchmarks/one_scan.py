@@ -11,7 +11,7 @@ from erf_lightning.sampling.stages import Stages
 from erf_lightning.sampling.window import windowed
 from erf_lightning.scans.dicom.pixels import decode, encoded_frames
 from erf_lightning.scans.find import find_scans
-from erf_lightning.screening.reading import take_reading
+from erf_lightning.screening.answer import answer_for
 from erf_lightning.workers import threaded
 
 from .bench import Bench, seconds, table
@@ -33,7 +33,7 @@ def run(bench: Bench) -> None:
             windowed(scan, stages.sample.indices, recipe.window, recipe.size)
         ),
         "Backbone": lambda: screener.networks.run("backbone", images, masks),
-        "Fusion and heads": lambda: take_reading(screener.classifier, stages.inputs),
+        "Fusion and heads": lambda: answer_for(screener.classifier, stages.inputs),
     }
     times = {name: seconds(work) for name, work in parts.items()}
     title = f"{path.name}, {' x '.join(map(str, scan.voxels.shape))}"

@@ -16,13 +16,13 @@ from erf_lightning.anatomy.chest import Verdict
 from erf_lightning.cohorts.cohort import Case
 from erf_lightning.evaluation.resampling import patient_shares
 from erf_lightning.experiments.assessment import conclude
-from erf_lightning.experiments.calibrated import develop, read_all
-from erf_lightning.loading.cached import Study
+from erf_lightning.experiments.calibrated import answers_for, train_and_calibrate
+from erf_lightning.loading.cached import CachedCohort
 from erf_lightning.options.training import Config
 from erf_lightning.sampling.recipe import Recipe
 from erf_lightning.sampling.table import Value
 from erf_lightning.store.store import Store
-from erf_lightning.training.trainer import Files
+from erf_lightning.training.trainer import TrainingFiles
 from erf_lightning.workers import Workers, cores
 
 from .bench import Bench, table
@@ -61,7 +61,7 @@ class Simulated:
         return Value(self.array, {"depths": np.linspace(0, 1, SLICES).tolist(), "indices": list(range(SLICES))})
 
 
-def simulate(rng: np.random.Generator, count: int, scenario: Scenario, recipe: Recipe) -> Study:
+def simulate(rng: np.random.Generator, count: int, scenario: Scenario, recipe: Recipe) -> CachedCohort:
     """A patient's scans resemble each other. Disease shows in some slices, and is fainter in patients seen once."""
     entries = []
     for patient in range(count):
@@ -79,17 +79,19 @@ def simulate(rng: np.random.Generator, count: int, scenario: Scenario, recipe: R
                 array = array.clip(0, 255).astype(np.uint8)
             record = {"digest": f"{patient}/{scan}", "sketch": "", "notes": []}
             entries.append(Simulated(Case(None, str(patient), CLASSES[label]), recipe, array, record))
-    return Study(entries, [], CLASSES[: scenario.classes], [])
+    return CachedCohort(entries, [], CLASSES[: scenario.classes], [])
 
 
 def one_cohort(scenario: Scenario, seed: int) -> tuple[float, float]:
     """The shares of new diseased and healthy patients that its model clears."""
     config, rng = replace(scenario.config, seed=seed).resolved(), np.random.default_rng(seed)
-    study, new = (simulate(rng, count, scenario, config.make_recipe()) for count in (scenario.patients, NEW_PATIENTS))
+    cohort, new = (simulate(rng, count, scenario, config.make_recipe()) for count in (scenario.patients, NEW_PATIENTS))
     with TemporaryDirectory() as folder:
-        model = develop(study, config, np.arange(len(study.entries)), Files.named("model", Path(folder), Path(folder)))
-    readings = read_all(model.module.classifier, new, np.arange(len(new.entries)))
-    cleared = [conclude(new, model.policy, row, reading).decision == "normal" for row, reading in enumerate(readings)]
+        model = train_and_calibrate(
+            cohort, config, np.arange(len(cohort.entries)), TrainingFiles.named("model", Path(folder), Path(folder))
+        )
+    answers = answers_for(model.module.classifier, new, np.arange(len(new.entries)))
+    cleared = [conclude(new, model.policy, row, answer).decision == "normal" for row, answer in enumerate(answers)]
     sick, well = (patient_shares(rows, new.patients) for rows in (new.labels > 0, new.labels == 0))
     return float(np.average(cleared, weights=sick)), float(np.average(cleared, weights=well))
 

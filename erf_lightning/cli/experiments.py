@@ -11,7 +11,7 @@ from ..cohorts.cohort import class_counts
 from ..disk import digest, file_digest
 from ..errors import ErfError
 from ..loading.guards import guarded
-from ..options.comparison import Grid
+from ..options.comparison import CompareConfig
 from ..options.data import CohortOptions
 from ..options.training import Config, TestConfig
 from ..runs import check_folder, claim_folder
@@ -20,7 +20,7 @@ from ..wording import decimal
 from .configs import parse
 
 if TYPE_CHECKING:
-    from ..loading.cached import Study
+    from ..loading.cached import CachedCohort
 
 MOST_SUBSETS = 1024
 FIGURES = {
@@ -39,13 +39,13 @@ def fit(argv: list[str], **about: str) -> None:
     config = parse(Config, argv, **about).resolved()
     out = Path(config.out or ".")
     with guarded([config], out):
-        study, settings = _prepare("fit", config, out)
+        cohort, settings = _prepare("fit", config, out)
         from ..experiments.fitting import fit, write_split
 
-        folds = study.folds(config.folds, config.seed)
+        folds = cohort.folds(config.folds, config.seed)
         with claim_folder(out, settings) as state:
-            write_split(study, folds, out)
-            checkpoint = fit(study, config, folds, out, state)
+            write_split(cohort, folds, out)
+            checkpoint = fit(cohort, config, folds, out, state)
     for warning in checkpoint.warnings:
         print(f"WARNING: {warning}")
     print(
@@ -58,14 +58,14 @@ def cv(argv: list[str], **about: str) -> None:
     config = parse(Config, argv, **about).resolved()
     out = Path(config.out or f"runs/cv-{config.short_name()}")
     with guarded([config], out):
-        study, settings = _prepare("cv", config, out)
+        cohort, settings = _prepare("cv", config, out)
         from ..experiments.fitting import cross_validate, write_split
         from ..reports.evaluation import write_evaluation
 
-        folds = study.folds(config.folds, config.seed)
+        folds = cohort.folds(config.folds, config.seed)
         with claim_folder(out, settings) as state:
-            write_split(study, folds, out)
-            assessment, checkpoint = cross_validate(study, config, folds, out, state)
+            write_split(cohort, folds, out)
+            assessment, checkpoint = cross_validate(cohort, config, folds, out, state)
             _show(write_evaluation(assessment, checkpoint, config, out, crossed=True), out)
     print(f"Model: {out / 'best.ckpt'}")
 
@@ -75,7 +75,7 @@ def test(argv: list[str], **about: str) -> None:
     config = parse(TestConfig, argv, {field.name for field in fields(Config)} - listed, **about)
     if not config.ckpt:
         raise ErfError("name the model to test: --ckpt best.ckpt.")
-    from ..experiments.testing import load_test_study, test, tests_outside
+    from ..experiments.testing import load_test_cohort, test, tests_outside
     from ..reports.evaluation import write_evaluation
     from ..screening.screener import Screener
 
@@ -85,56 +85,56 @@ def test(argv: list[str], **about: str) -> None:
         raise ErfError("a test keeps the checkpoint's thresholds. Give --max_miss to `erf cv` or `erf fit`.")
     held_out = [] if tests_outside(screener.checkpoint, config) else screener.checkpoint.cohorts
     with guarded([config], Path(config.out or "runs"), [Store.open(Path(config.cache), name) for name in held_out]):
-        study = load_test_study(screener, path, config)
-        settings = {"command": "test", "checkpoint": file_digest(path), "scans or labels": study.identity()}
+        cohort = load_test_cohort(screener, path, config)
+        settings = {"command": "test", "checkpoint": file_digest(path), "scans or labels": cohort.identity()}
         out = Path(config.out or f"runs/test-{digest(settings)[:6]}")
         with claim_folder(out, settings):
-            _show(write_evaluation(test(screener, study), screener.checkpoint, config, out, crossed=False), out)
+            _show(write_evaluation(test(screener, cohort), screener.checkpoint, config, out, crossed=False), out)
 
 
 def compare(argv: list[str], **about: str) -> None:
-    grid = parse(Grid, argv, ["by", "max_miss", "score"], **about)
-    # A task's config comes first, so that the grid's and the command line's values override it.
-    tasks = {Path(task).stem: parse(Grid, ["--config", task, *argv], **about) for task in grid.tasks}
-    if len(tasks) < len(grid.tasks):
+    config = parse(CompareConfig, argv, ["by", "max_miss", "score"], **about)
+    # A task's config comes first, so that the comparison's and the command line's values override it.
+    tasks = {Path(task).stem: parse(CompareConfig, ["--config", task, *argv], **about) for task in config.tasks}
+    if len(tasks) < len(config.tasks):
         raise ErfError("two of --tasks have the same file name. Rename one.")
-    tasks = tasks or {"+".join(grid.datasets) or "scans": grid}
-    # The lists may grow from run to run: a cell does not depend on which others there are.
+    tasks = tasks or {"+".join(config.datasets) or "scans": config}
+    # The lists may grow from run to run: a variant does not depend on which others there are.
     growing = {"tasks", "samplers", "budgets"}
     settings = {
         name: {k: v for k, v in task.settings().items() if k not in growing}
         for name, task in tasks.items()
-        if task.cells()
+        if task.variants()
     }
-    out = Path(grid.out or _comparison_folder(settings, grid))
+    out = Path(config.out or _comparison_folder(settings, config))
     from ..experiments.compare import compare
     from ..reports.comparison import write_comparison
 
-    scans = [grid.source and str(Path(grid.source).resolve()), grid.labels and file_digest(Path(grid.labels))]
+    scans = [config.source and str(Path(config.source).resolve()), config.labels and file_digest(Path(config.labels))]
     whole = {"command": "compare", "source and labels": scans}
     with guarded(list(tasks.values()), out), claim_folder(out, whole, settings) as state:
         tables = [compare(name, task, state / "work", out / "logs") for name, task in tasks.items()]
         print(
             write_comparison(
-                [row for cells, _ in tables for row in cells], [row for _, rows in tables for row in rows], out
+                [row for variants, _ in tables for row in variants], [row for _, rows in tables for row in rows], out
             )
         )
     print(f"Tables and plot: {out}")
 
 
-def _comparison_folder(settings: dict[str, Any], grid: Grid) -> str:
+def _comparison_folder(settings: dict[str, Any], config: CompareConfig) -> str:
     """That of a run of some of these tasks, if there is one, so that adding a task repeats no other."""
     subsets = (names for count in range(len(settings), 0, -1) for names in combinations(settings, count))
     folders = [
-        f"runs/compare-{digest({name: settings[name] for name in names}, grid.source, grid.labels)[:6]}"
+        f"runs/compare-{digest({name: settings[name] for name in names}, config.source, config.labels)[:6]}"
         for names in islice(subsets, MOST_SUBSETS)
     ]
     return next(filter(os.path.exists, folders), folders[0])
 
 
-def _prepare(command: str, config: Config, out: Path) -> tuple["Study", dict[str, Any]]:
+def _prepare(command: str, config: Config, out: Path) -> tuple["CachedCohort", dict[str, Any]]:
     """Everything that can be refused is refused before the folder is claimed, and if possible before the build."""
-    from ..loading.cached import Study
+    from ..loading.cached import CachedCohort
 
     check_folder(out, settings := {"command": command} | config.settings())
     from ..training.augmentation import check_augmentation
@@ -143,9 +143,9 @@ def _prepare(command: str, config: Config, out: Path) -> tuple["Study", dict[str
     check_augmentation(config.model.augment, config.make_recipe().size)
     with quietly():
         make_trainer(config)
-    study = Study.load(config)
-    print(class_counts(entry.case for entry in study.entries), file=sys.stderr)
-    return study, settings | {"scans or labels": study.identity()}
+    cohort = CachedCohort.load(config)
+    print(class_counts(entry.case for entry in cohort.entries), file=sys.stderr)
+    return cohort, settings | {"scans or labels": cohort.identity()}
 
 
 def _show(metrics: dict[str, Any], out: Path) -> None:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from ..errors import ErfError
 from ..scans.source import Source
-from .table import fold
+from .table import normalised
 
 HEALTHY_NAMES = {"normal", "healthy", "negative", "control"}
 DECISIONS = {"review", "not scored"}
@@ -66,8 +66,8 @@ def order_classes(labels: Iterable[str], negative: str | None) -> list[str]:
         raise ErfError(f"training needs two classes or more, and the usable scans have: {listed}. See `erf check`.")
     if taken := [name for name in names if name.casefold() in DECISIONS]:
         raise ErfError(f"a class cannot be called {taken[0]}, which is one of ERF's decisions. Rename it.")
-    wanted = HEALTHY_NAMES if negative is None else {fold(negative)}
-    healthy = [name for name in names if fold(name) in wanted]
+    wanted = HEALTHY_NAMES if negative is None else {normalised(negative)}
+    healthy = [name for name in names if normalised(name) in wanted]
     if len(healthy) != 1:
         raise ErfError(f"name the healthy class with --negative. The classes are: {listed}.")
     return healthy + [name for name in names if name != healthy[0]]

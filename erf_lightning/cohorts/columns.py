@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..errors import ErfError
 from ..grouping import grouped
 from .cohort import Case, Cohort
-from .table import BLANK, HEADERS, bare, fold
+from .table import BLANK, HEADERS, bare, normalised
 
 SITE_COLUMNS = {"source", "site", "hospital", "centre", "center", "institution"}
 PERSONAL = re.compile(r"(patient|first|last|full|sur|family|given).?name|^name$|birth|^dob$")
@@ -32,10 +32,10 @@ def overlooked_patients(cases: list[Case], used: Collection[str], stated: list[s
 
     `stated` are the cells of the table's patient column. If that ties any scans together, it is mostly believed.
     """
-    known, believed = set(map(fold, used)), len(set(stated)) < len(stated)
-    for name in dict.fromkeys(name for case in cases for name in case.columns if fold(name) not in known):
-        filled = [case for case in cases if fold(case.columns.get(name, "")) not in BLANK]
-        groups = grouped(filled, lambda case: fold(case.columns[name]))  # noqa: B023
+    known, believed = set(map(normalised, used)), len(set(stated)) < len(stated)
+    for name in dict.fromkeys(name for case in cases for name in case.columns if normalised(name) not in known):
+        filled = [case for case in cases if normalised(case.columns.get(name, "")) not in BLANK]
+        groups = grouped(filled, lambda case: normalised(case.columns[name]))  # noqa: B023
         if len(groups) < 2 or all(len({case.patient for case in group}) == 1 for group in groups):
             continue
         if bare(name) in HEADERS["patient"]:
@@ -64,7 +64,7 @@ def _looks_like_patients(words: str, values: list[str], groups: list[list[Case]]
         return coded and many >= 2 and _labels_agree(groups)
     if coded or IDENTIFIES.search(words) or PERSON.search(words):
         return True
-    measured = any(re.fullmatch(r"[<>]?\d+[.,]\d+", fold(value)) for value in values)
+    measured = any(re.fullmatch(r"[<>]?\d+[.,]\d+", normalised(value)) for value in values)
     return repeats >= 0.4 and not measured and _labels_agree(groups)
 
 
@@ -78,11 +78,11 @@ def _labels_agree(groups: list[list[Case]]) -> bool:
 
 def check_named(cohorts: list[Cohort], names: Collection[str]) -> None:
     """The columns that `--by` names must be there, and fit to print."""
-    known = {fold(name): name for cohort in cohorts for case in cohort.cases for name in case.columns}
+    known = {normalised(name): name for cohort in cohorts for case in cohort.cases for name in case.columns}
     for name in names:
-        if PERSONAL.search(fold(name)):
+        if PERSONAL.search(normalised(name)):
             raise ErfError(f"--by {name} would put names or birth dates on the report. Choose another column.")
-        if cohorts and fold(name) not in known:
+        if cohorts and normalised(name) not in known:
             raise ErfError(
                 f"--by names {name}, and the columns at hand are: {', '.join(known.values()) or 'none'}. "
                 "The cache keeps only the columns in use, so a new one needs the scans and the table."
@@ -91,6 +91,6 @@ def check_named(cohorts: list[Cohort], names: Collection[str]) -> None:
 
 def only_used(cohort: Cohort, names: Collection[str]) -> Cohort:
     """Without the columns that neither the audit nor `--by` reads. They may hold anything about a person."""
-    kept = SITE_COLUMNS | set(map(fold, names))
-    cases = [replace(c, columns={k: v for k, v in c.columns.items() if fold(k) in kept}) for c in cohort.cases]
+    kept = SITE_COLUMNS | set(map(normalised, names))
+    cases = [replace(c, columns={k: v for k, v in c.columns.items() if normalised(k) in kept}) for c in cohort.cases]
     return replace(cohort, cases=cases)

@@ -14,14 +14,14 @@ from ..scans.volumes import SUFFIXES
 from .cohort import Case, Cohort, Exclusion
 from .columns import overlooked_patients
 from .patients import identify
-from .table import Row, fold
+from .table import LabelRow, normalised
 
 ENDINGS = (*SUFFIXES, ".zip", ".dcm")
 MASKS = re.compile(r"labels(tr|ts)?|(lung_?|lesion_?|infection_?)?masks?|seg(s|mentations?)?|gt|annotations?")
 MOST_LEVELS = 32  # of folders, that a row can name or lie above its scan
 
 
-def join_table(sources: list[Source], rows: list[Row], roots: list[Path], used: Collection[str] = ()) -> Cohort:
+def join_table(sources: list[Source], rows: list[LabelRow], roots: list[Path], used: Collection[str] = ()) -> Cohort:
     """Give each scan its row. What cannot be joined is excluded by name, in both directions.
 
     `used` are further columns that the user has a use for.
@@ -40,7 +40,7 @@ def join_table(sources: list[Source], rows: list[Row], roots: list[Path], used: 
     return cohort
 
 
-def _join(sources: list[Source], rows: list[Row], roots: list[Path]) -> Cohort:
+def _join(sources: list[Source], rows: list[LabelRow], roots: list[Path]) -> Cohort:
     excluded, by_id = [], {}
     spellings = _spellings(row.label for row in rows)
     for same in grouped(rows, lambda row: _key(row.scan)):
@@ -50,7 +50,7 @@ def _join(sources: list[Source], rows: list[Row], roots: list[Path]) -> Cohort:
             excluded.append(Exclusion(name, "the row names no scan.", "row"))
             continue
         problem = "" if same[0].label else "the row has no label."
-        if len({(fold(row.label), fold(row.patient)) for row in same}) > 1:
+        if len({(normalised(row.label), normalised(row.patient)) for row in same}) > 1:
             problem = "the rows conflict in label or patient."
         elif len(same) > 1:
             excluded.append(Exclusion(name, "the row is repeated, and was counted once.", "row"))
@@ -78,7 +78,7 @@ def _join(sources: list[Source], rows: list[Row], roots: list[Path]) -> Cohort:
             excluded.append(Exclusion(source.name, f"{name}: {problem}"))
         else:
             patient = patients[_patient_key(row)] or row.scan
-            cases.append(Case(source, patient, spellings[fold(row.label)], row.columns, assumed=not row.patient))
+            cases.append(Case(source, patient, spellings[normalised(row.label)], row.columns, assumed=not row.patient))
     unpadded = {key.lstrip("0") for s, m in zip(sources, matches, strict=True) if not m for key, _ in _names(s, roots)}
     for key in [key for key in by_id if key not in places]:
         hint = " Its leading zeros differ from a scan's: save the column as text." * (key.lstrip("0") in unpadded)
@@ -95,7 +95,7 @@ def class_folders(sources: list[Source], root: Path) -> Cohort:
     spellings, cases, excluded = _spellings(labels), [], []
     for source, path in zip(sources, paths, strict=True):
         if len(path) > 1:
-            cases.append(Case(source, "/".join(path[:2]), spellings[fold(path[0])], assumed=True))
+            cases.append(Case(source, "/".join(path[:2]), spellings[normalised(path[0])], assumed=True))
         else:
             excluded.append(Exclusion(source.name, source.problem or "it lies in no class's folder."))
     cases = identify(cases)
@@ -107,17 +107,17 @@ def class_folders(sources: list[Source], root: Path) -> Cohort:
 
 def _spellings(labels: Iterable[str]) -> dict[str, str]:
     """COVID and Covid are one class, under its commonest spelling."""
-    return {fold(label): label for label, _ in reversed(Counter(labels).most_common())}
+    return {normalised(label): label for label, _ in reversed(Counter(labels).most_common())}
 
 
-def _patient_key(row: Row) -> str:
+def _patient_key(row: LabelRow) -> str:
     """A spreadsheet drops the leading zeros of some rows' ids. To join two people is harmless, to part one is not."""
-    key = fold(row.patient)
+    key = normalised(row.patient)
     return str(int(key)) if key.isdecimal() and row.patient != row.scan else key
 
 
 def _key(text: str) -> str:
-    key = fold(text).replace("\\", "/").removeprefix("./").strip("/")
+    key = normalised(text).replace("\\", "/").removeprefix("./").strip("/")
     return next((key.removesuffix(ending) for ending in ENDINGS if key.endswith(ending)), key)
 
 

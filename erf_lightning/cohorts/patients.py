@@ -8,7 +8,7 @@ from dataclasses import replace
 from ..anatomy.likeness import near_copies
 from ..grouping import linked
 from .cohort import Case
-from .table import bare, fold
+from .table import bare, normalised
 
 NOBODY = re.compile(
     r"(anon[a-z]*|unknown|unk|none|null|na|no|not(available|known|given)|missing|removed|redacted|restricted|dummy"
@@ -27,7 +27,7 @@ def identify(cases: list[Case]) -> list[Case]:
     ids = [[("dicom", own)] if own else [] for own in dicom]
     for case, marks in zip(cases, ids, strict=True):
         if not case.assumed or not marks:
-            marks.append(("table", fold(case.patient)))
+            marks.append(("table", normalised(case.patient)))
     groups = linked(ids)
     stated = {group: case.patient for group, case in zip(groups[::-1], cases[::-1], strict=True) if not case.assumed}
     return [
@@ -37,7 +37,7 @@ def identify(cases: list[Case]) -> list[Case]:
 
 
 def dicom_id(case: Case) -> str:
-    return fold(case.source.series.patient) if case.source.series else ""
+    return normalised(case.source.series.patient) if case.source.series else ""
 
 
 def _dicom_ids(cases: list[Case]) -> list[str]:
@@ -45,8 +45,8 @@ def _dicom_ids(cases: list[Case]) -> list[str]:
     people = defaultdict[str, set[str]](set)  # who else bears each id: the table's patients, or else studies
     for case in cases:
         if case.source.series and (own := dicom_id(case)):
-            people[own].add((case.source.series.study or case.patient) if case.assumed else fold(case.patient))
-    everyone = len({fold(case.patient) for case in cases})
+            people[own].add((case.source.series.study or case.patient) if case.assumed else normalised(case.patient))
+    everyone = len({normalised(case.patient) for case in cases})
     numbers = {int(own) for own in people if own.isdecimal()}
     runner_up = sorted([0, 0, *map(len, people.values())])[-2]
     stated = not all(case.assumed for case in cases)

@@ -8,16 +8,16 @@ import numpy as np
 from ..errors import ErfError
 from ..grouping import grouped
 from .cohort import Cohort
-from .table import fold
+from .table import normalised
 
 
 def only_classes(cohorts: list[Cohort], classes: Collection[str]) -> list[Cohort]:
-    wanted = set(map(fold, classes))
-    if absent := wanted - {fold(case.label) for cohort in cohorts for case in cohort.cases}:
+    wanted = set(map(normalised, classes))
+    if absent := wanted - {normalised(case.label) for cohort in cohorts for case in cohort.cases}:
         raise ErfError(
             f"--classes names {', '.join(sorted(absent))}, which no scan has, or none long enough for --min_slices."
         )
-    return [replace(c, cases=[case for case in c.cases if fold(case.label) in wanted]) for c in cohorts]
+    return [replace(c, cases=[case for case in c.cases if normalised(case.label) in wanted]) for c in cohorts]
 
 
 def balanced(cohorts: list[Cohort]) -> list[Cohort]:

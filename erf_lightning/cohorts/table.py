@@ -43,7 +43,7 @@ class Columns:
     patient: str | None = None
 
 
-class Row(NamedTuple):
+class LabelRow(NamedTuple):
     number: int  # as a spreadsheet shows it
     scan: str
     label: str  # empty where none is given
@@ -52,26 +52,26 @@ class Row(NamedTuple):
     settled: tuple[str, ...]  # the headers that need not be asked whether they name the patient; the scans' is first
 
 
-def fold(text: str) -> str:
+def normalised(text: str) -> str:
     """The form in which ids and labels are compared. pandas writes 7 as 7.0 once its column has a blank."""
     return re.sub(r"^(-?\d+)\.0$", r"\1", unicodedata.normalize("NFKC", text).casefold().strip())
 
 
 def bare(text: str) -> str:
     """The form in which headers are compared."""
-    return re.sub(r"[\W_]", "", fold(text))
+    return re.sub(r"[\W_]", "", normalised(text))
 
 
-def read_table(path: Path, columns: Columns) -> list[Row]:
+def read_table(path: Path, columns: Columns) -> list[LabelRow]:
     if not path.is_file():
         raise ErfError(f"{path} is not a file. Give a CSV, TSV or xlsx table to --labels.")
     if path.stat().st_size > MOST_BYTES:
         raise ErfError(f"{path} is above the limit of 100 MB for a label table. Keep only the columns needed.")
     seen: list[str] = []
-    for grid in _grids(path):
-        for place, cells in enumerate(grid[:HEADER_WITHIN]):
+    for lines in _parsings(path):
+        for place, cells in enumerate(lines[:HEADER_WITHIN]):
             if roles := _roles(cells, columns):
-                return list(_rows(path, grid, place, roles, bool(columns.patient)))
+                return list(_rows(path, lines, place, roles, bool(columns.patient)))
             seen = max(seen, [cell for cell in cells if cell], key=len)
     wanted = [columns.scan or "scan", columns.label or "label", *filter(None, [columns.patient])]
     raise ErfError(
@@ -80,7 +80,7 @@ def read_table(path: Path, columns: Columns) -> list[Row]:
     )
 
 
-def _grids(path: Path) -> Iterator[list[list[str]]]:
+def _parsings(path: Path) -> Iterator[list[list[str]]]:
     """The ways to read the file as rows of cells: one for each sheet, or for each separator."""
     data = path.read_bytes()
     if data.startswith(b"PK\3\4"):
@@ -126,12 +126,12 @@ def _filled(sheet: Any) -> tuple[int, int]:
 
 def _cells(sheet: Any, rows: int, columns: int) -> list[list[str]]:
     """A cell that is merged downwards, as a patient's often is over their scans, counts for each of its rows."""
-    grid = [[_shown(cell) for cell in row] for row in sheet.iter_rows(max_row=rows, max_col=columns)]
+    lines = [[_shown(cell) for cell in row] for row in sheet.iter_rows(max_row=rows, max_col=columns)]
     for merged in sheet.merged_cells.ranges:
         if merged.min_col == merged.max_col <= columns:
-            for cells in grid[merged.min_row : merged.max_row]:
-                cells[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
-    return grid
+            for cells in lines[merged.min_row : merged.max_row]:
+                cells[merged.min_col - 1] = lines[merged.min_row - 1][merged.min_col - 1]
+    return lines
 
 
 def _shown(cell: Any) -> str:
@@ -163,13 +163,13 @@ def _roles(cells: list[str], columns: Columns) -> dict[str, list[int]]:
     return roles if {"scan", "label"} <= roles.keys() else {}
 
 
-def _rows(path: Path, grid: list[list[str]], top: int, roles: dict[str, list[int]], named: bool) -> Iterator[Row]:
+def _rows(path: Path, lines: list[list[str]], top: int, roles: dict[str, list[int]], named: bool) -> Iterator[LabelRow]:
     """`named` says that the user named the patients' column."""
-    header = grid[top]
+    header = lines[top]
     settled = (*(header[roles[role][0]] for role in HEADERS if role in roles), *(header if named else ()))
     if twice := [header[places[0]] for places in roles.values() if len(places) > 1]:
         raise ErfError(f"{path} has two columns called {twice[0]}. Rename one.")
-    for number, cells in enumerate(grid[top + 1 :], top + 2):
+    for number, cells in enumerate(lines[top + 1 :], top + 2):
         if not any(cells) or cells == header:
             continue
         if any(cells[len(header) :]):
@@ -181,6 +181,6 @@ def _rows(path: Path, grid: list[list[str]], top: int, roles: dict[str, list[int
         rest = {name: cells[place] for place, name in enumerate(header) if name}
         if re.fullmatch(r"\d[.,]\d+E\+\d+", patient):
             raise ErfError(f"{path}, row {number}: a spreadsheet has cut the id {patient} short. Save ids as text.")
-        label = "" if fold(label.rstrip(".")) in BLANK else label.rstrip(".")
-        patient = "" if fold(patient.strip("-")) in BLANK | {"unknown", "none", "missing"} else patient.strip("-")
-        yield Row(number, scan, label, patient, rest, settled)
+        label = "" if normalised(label.rstrip(".")) in BLANK else label.rstrip(".")
+        patient = "" if normalised(patient.strip("-")) in BLANK | {"unknown", "none", "missing"} else patient.strip("-")
+        yield LabelRow(number, scan, label, patient, rest, settled)

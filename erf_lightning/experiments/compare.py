@@ -1,4 +1,4 @@
-"""`erf compare`: a grid of cells on the same folds, with paired differences."""
+"""`erf compare`: variants on the same folds, with paired differences."""
 
 import re
 import sys
@@ -13,37 +13,39 @@ from ..errors import ErfError
 from ..evaluation.metrics import Outcomes, auroc, difference, mean_of, number, recall_mis, recall_mis_by_chance, shares
 from ..evaluation.resampling import Statistic, interval
 from ..evaluation.shares import Share
-from ..loading.cached import Study
-from ..options.comparison import Grid
+from ..loading.cached import CachedCohort
+from ..options.comparison import CompareConfig
 from .published import ACCURACY, RECALL_MIS, published
-from .variants import run_cell
+from .variants import run_variant
 
 Table = list[dict[str, Any]]
 
 
-def compare(task: str, grid: Grid, work: Path, logs: Path) -> tuple[Table, Table]:
-    """Run the task's unfinished cells. Returns a row for each cell, and one for each cell and score."""
-    cells = grid.cells()
-    first = Study.load(next(iter(cells.values())))
-    folds, results = first.folds(grid.folds, grid.seed), {}
-    for place, ((sampler, budget), config) in enumerate(cells.items(), 1):
-        title = f"Cell {place} of {len(cells)}: {task}, {sampler}" + f", {budget} slices" * bool(budget)
+def compare(task: str, comparison: CompareConfig, work: Path, logs: Path) -> tuple[Table, Table]:
+    """Run the task's unfinished variants. Returns a row for each variant, and one for each variant and score."""
+    variants = comparison.variants()
+    first = CachedCohort.load(next(iter(variants.values())))
+    folds, results = first.folds(comparison.folds, comparison.seed), {}
+    for place, ((sampler, budget), config) in enumerate(variants.items(), 1):
+        title = f"Variant {place} of {len(variants)}: {task}, {sampler}" + f", {budget} slices" * bool(budget)
         # The code of a user's sampler may have changed, and only running it tells.
-        study = first if place == 1 else Study.load(config) if config.make_recipe().own_sampler else None
-        own = study.identity() if study and study.recipe.own_sampler else ""
+        cohort = first if place == 1 else CachedCohort.load(config) if config.make_recipe().own_sampler else None
+        own = cohort.identity() if cohort and cohort.recipe.own_sampler else ""
         path = work / f"{digest(task, sampler, budget, first.cohort_identity(), own)}.json"
         if (result := read_json(path)) is not None:
             print(f"{title} (done before)", file=sys.stderr)
         else:
             print(title, file=sys.stderr)
-            study = study or Study.load(config)
-            if study.cohort_identity() != first.cohort_identity():
+            cohort = cohort or CachedCohort.load(config)
+            if cohort.cohort_identity() != first.cohort_identity():
                 raise ErfError("the scans or labels changed during the comparison. Run it again.")
             own_logs = logs / re.sub(r"[^\w+-]", "_", f"{task}-{sampler}-{budget}")
-            write_json(path, result := run_cell(study, config, folds, grid.scores, path.with_suffix(""), own_logs))
+            write_json(
+                path, result := run_variant(cohort, config, folds, comparison.scores, path.with_suffix(""), own_logs)
+            )
         results[sampler, budget] = result
     outcomes = {
-        cell: Outcomes(
+        variant: Outcomes(
             first.labels,
             first.patients,
             folds,
@@ -51,9 +53,9 @@ def compare(task: str, grid: Grid, work: Path, logs: Path) -> tuple[Table, Table
             np.zeros_like(folds),
             {k: np.array(v) for k, v in r["scores"].items()},
         )
-        for cell, r in results.items()
+        for variant, r in results.items()
     }
-    return list(_sampler_rows(task, outcomes, results)), list(_score_rows(task, outcomes, results, grid.scores))
+    return list(_sampler_rows(task, outcomes, results)), list(_score_rows(task, outcomes, results, comparison.scores))
 
 
 def _sampler_rows(task: str, outcomes: dict[Any, Outcomes], results: dict[Any, Any]) -> Iterator[dict[str, Any]]:

@@ -8,14 +8,14 @@ import numpy as np
 from ..cohorts.cohort import Cohort
 from ..cohorts.columns import check_named
 from ..cohorts.patients import copy_sets, patient_numbers
-from ..cohorts.table import fold
+from ..cohorts.table import normalised
 from ..errors import ErfError, some
-from ..loading.cached import Study
+from ..loading.cached import CachedCohort
 from ..loading.load import Data, load_data
 from ..options.data import CohortOptions
 from ..sampling.networks import Weights
+from ..screening.answer import answer_for
 from ..screening.checkpoint import Checkpoint
-from ..screening.reading import take_reading
 from ..screening.screener import Screener
 from ..store.build import Entry, build
 from ..store.listing import saved_listing, upgrade
@@ -24,11 +24,11 @@ from ..workers import Workers
 from .assessment import Assessment, conclude
 
 
-def load_test_study(screener: Screener, path: Path, options: CohortOptions) -> Study:
-    checkpoint, known = screener.checkpoint, set(map(fold, screener.classes))
+def load_test_cohort(screener: Screener, path: Path, options: CohortOptions) -> CachedCohort:
+    checkpoint, known = screener.checkpoint, set(map(normalised, screener.classes))
 
     def check(labels: set[str]) -> None:
-        if foreign := sorted(label for label in labels if fold(label) not in known):
+        if foreign := sorted(label for label in labels if normalised(label) not in known):
             raise ErfError(
                 f"the model knows the classes {', '.join(screener.classes)}, not {some(foreign)}. "
                 "Rename them in the table."
@@ -44,7 +44,7 @@ def load_test_study(screener: Screener, path: Path, options: CohortOptions) -> S
         refused = kept.excluded[len(data.excluded) :]
         why = f" {len(refused)} were refused, such as {refused[0].name}: {refused[0].reason}" if refused else ""
         raise ErfError(f"no scan is left to test on.{why} Give other labelled scans with --source.")
-    return Study(kept.entries, kept.excluded, screener.classes, kept.roots)
+    return CachedCohort(kept.entries, kept.excluded, screener.classes, kept.roots)
 
 
 def tests_outside(checkpoint: Checkpoint, options: CohortOptions) -> bool:
@@ -73,12 +73,12 @@ def _seen_in_training(checkpoint: Checkpoint, entries: list[Entry]) -> list[str]
     return list(map(reason, range(count)))
 
 
-def test(screener: Screener, study: Study) -> Assessment:
-    rows = range(len(study.entries))
+def test(screener: Screener, cohort: CachedCohort) -> Assessment:
+    rows = range(len(cohort.entries))
     results = [
-        conclude(study, screener.policy, row, take_reading(screener.classifier, study.inputs(row))) for row in rows
+        conclude(cohort, screener.policy, row, answer_for(screener.classifier, cohort.inputs(row))) for row in rows
     ]
-    return Assessment(study, results, np.zeros(len(rows), int))
+    return Assessment(cohort, results, np.zeros(len(rows), int))
 
 
 def _held_out(screener: Screener, weights: Weights, options: CohortOptions) -> Data:

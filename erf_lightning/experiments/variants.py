@@ -1,4 +1,4 @@
-"""One cell of a comparison: a task, a sampler and a slice budget, cross-validated as the paper does it."""
+"""One variant of a comparison: a task, a sampler and a slice budget, cross-validated as the paper does it."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from torch import nn
 from ..disk import read_json, write_json
 from ..errors import ScanError
 from ..evaluation.calibration import entropy, softmax
-from ..loading.cached import Study
+from ..loading.cached import CachedCohort
 from ..models.classifier import Classifier
 from ..models.device import exact
 from ..options.training import Config
@@ -21,25 +21,25 @@ from ..reader import read_source
 from ..sampling.networks import shared_networks
 from ..sampling.stages import Stages
 from ..sampling.table import Value
-from ..screening.reading import as_batch
+from ..screening.answer import as_batch
 from ..training.datamodule import training_split
 from ..training.train import train
-from ..training.trainer import Files
-from .calibrated import read_all
+from ..training.trainer import TrainingFiles
+from .calibrated import answers_for
 
 EXTRA_PASSES = 2  # ensemble members beside the primary model, or passes with dropout
 MC_DROPOUT = 0.5
 TIMED_SCANS = 3
 
 
-def run_cell(
-    study: Study, config: Config, folds: np.ndarray, scores: list[str], stem: Path, logs: Path
+def run_variant(
+    cohort: CachedCohort, config: Config, folds: np.ndarray, scores: list[str], stem: Path, logs: Path
 ) -> dict[str, Any]:
     """Uncalibrated probabilities and each score for every scan, and the seconds that they take."""
     paths = [stem.with_name(f"{stem.name}-fold-{fold + 1}.json") for fold in range(config.folds)]
     for fold, path in enumerate(paths):
         if read_json(path) is None:
-            write_json(path, _run_fold(study, config, folds, fold, scores, path, logs))
+            write_json(path, _run_fold(cohort, config, folds, fold, scores, path, logs))
         for last in path.parent.glob(f"{path.stem}-*.ckpt"):
             last.unlink()
     parts = [read_json(path) for path in paths]
@@ -56,19 +56,21 @@ def run_cell(
 
 
 def _run_fold(
-    study: Study, config: Config, folds: np.ndarray, fold: int, wanted: list[str], path: Path, logs: Path
+    cohort: CachedCohort, config: Config, folds: np.ndarray, fold: int, wanted: list[str], path: Path, logs: Path
 ) -> dict[str, Any]:
     test = np.flatnonzero(folds == fold)
 
     def model(name: str, config: Config) -> Classifier:
-        files = Files.named(f"{path.stem}-{name}", path.parent, logs)._replace(logs=logs / f"fold-{fold + 1}-{name}")
-        return train(training_split(study, np.flatnonzero(folds != fold), config.seed), config, files).classifier
+        files = TrainingFiles.named(f"{path.stem}-{name}", path.parent, logs)._replace(
+            logs=logs / f"fold-{fold + 1}-{name}"
+        )
+        return train(training_split(cohort, np.flatnonzero(folds != fold), config.seed), config, files).classifier
 
     primary = model("primary", config)
-    readings = read_all(primary, study, test)
-    probabilities = softmax(np.array([reading.logits for reading in readings]))
+    answers = answers_for(primary, cohort, test)
+    probabilities = softmax(np.array([answer.logits for answer in answers]))
     start = perf_counter()
-    each = [reading.scores(p) for reading, p in zip(readings, probabilities, strict=True)]
+    each = [answer.scores(p) for answer, p in zip(answers, probabilities, strict=True)]
     seconds = dict.fromkeys(each[0], (perf_counter() - start) / len(test))
     scores = {name: [row[name] for row in each] for name in each[0]}
 
@@ -85,12 +87,12 @@ def _run_fold(
     for name, models in others.items():
         torch.manual_seed(config.seed)
         passes, seconds[name] = [], 0
-        for inputs in map(study.inputs, test.tolist()):
+        for inputs in map(cohort.inputs, test.tolist()):
             start = perf_counter()
             passes.append(sum(_probabilities(other, inputs) for other in models))
             seconds[name] += (perf_counter() - start) / len(test)
         scores[name] = entropy((probabilities + np.array(passes)) / (1 + len(models))).tolist()
-    timed = _time(study, config, primary) if fold == 0 else None
+    timed = _time(cohort, config, primary) if fold == 0 else None
     return {"probabilities": probabilities.tolist(), "scores": scores, "extra_seconds": seconds, "seconds": timed}
 
 
@@ -99,10 +101,10 @@ def _probabilities(classifier: Classifier, inputs: Value) -> np.ndarray:
     return classifier.classify(classifier.fusion(*as_batch(classifier, inputs)))[0, 0].softmax(0).cpu().numpy()
 
 
-def _time(study: Study, config: Config, classifier: Classifier) -> float | None:
+def _time(cohort: CachedCohort, config: Config, classifier: Classifier) -> float | None:
     """Seconds for sampling and the model, warm, as in the paper's Table 4. None once the files are gone."""
-    networks, seconds = shared_networks(study.recipe, config.weights), []
-    for entry in [study.entries[0], *study.entries[:: max(1, len(study.entries) // TIMED_SCANS)][:TIMED_SCANS]]:
+    networks, seconds = shared_networks(cohort.recipe, config.weights), []
+    for entry in [cohort.entries[0], *cohort.entries[:: max(1, len(cohort.entries) // TIMED_SCANS)][:TIMED_SCANS]]:
         try:
             scan = read_source(entry.case.source)
         except ScanError:

@@ -13,7 +13,7 @@ FAILS = "This model does not carry over to these scans, and is not usable on the
 UNTESTED = "This test cannot show that the model is usable:"
 
 
-class Findings(NamedTuple):
+class Objections(NamedTuple):
     failures: list[str]  # any one makes the model not usable
     cautions: list[str]
 
@@ -54,7 +54,7 @@ def fold_warnings(metrics: dict[str, Any], policy: Policy) -> list[str]:
     ]
 
 
-def findings_of_test(metrics: dict[str, Any], policy: Policy) -> Findings:
+def objections_of_test(metrics: dict[str, Any], policy: Policy) -> Objections:
     counts, promise, scans = metrics["counts"], policy.rule.max_miss, metrics["scans"]
     failures, cautions = [], []
     if metrics["miss_rate"] is not None and metrics["intervals"]["miss_rate"][0] > promise:
@@ -73,7 +73,7 @@ def findings_of_test(metrics: dict[str, Any], policy: Policy) -> Findings:
         failures.append(f"{UNTESTED} {sick} diseased and {well} healthy patients are too few to tell. Add more.")
     if (metrics["miss_rate"] or 0) > 2 * promise >= 2 * metrics["intervals"]["miss_rate"][0]:
         failures.append(f"{UNTESTED} {_broken_promise(metrics, promise)} It takes more patients to be sure.")
-    return Findings(failures, cautions)
+    return Objections(failures, cautions)
 
 
 def _broken_promise(metrics: dict[str, Any], promise: float) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from ..cohorts.cohort import Exclusion, class_counts, order_classes
 from ..cohorts.columns import SITE_COLUMNS
 from ..cohorts.patients import copy_sets, patient_numbers
-from ..cohorts.table import fold
+from ..cohorts.table import normalised
 from ..disk import digest
 from ..errors import ErfError
 from ..evaluation.resampling import assign_folds
@@ -24,14 +24,14 @@ from .load import load_data
 
 
 @dataclass(frozen=True)
-class Study:
+class CachedCohort:
     entries: list[Entry]
     excluded: list[Exclusion]
     classes: list[str]
     roots: list[str]  # the folders with which the scans' names begin
 
     @classmethod
-    def load(cls, config: Config) -> "Study":
+    def load(cls, config: Config) -> "CachedCohort":
         negative = None if config.negative is None else str(config.negative)
         data = load_data(config, config.make_recipe(), config.weights, lambda found: order_classes(found, negative))
         data = data.only_chests()
@@ -44,8 +44,8 @@ class Study:
 
     @cached_property
     def labels(self) -> np.ndarray:
-        numbers = {fold(name): number for number, name in enumerate(self.classes)}
-        return np.array([numbers[fold(entry.case.label)] for entry in self.entries])
+        numbers = {normalised(name): number for number, name in enumerate(self.classes)}
+        return np.array([numbers[normalised(entry.case.label)] for entry in self.entries])
 
     @cached_property
     def copies(self) -> list[int]:
@@ -101,7 +101,7 @@ class Study:
 
 def _facts(entry: Entry) -> dict[str, Any]:
     record = entry.record
-    sites = [value for name, value in entry.case.columns.items() if fold(name) in SITE_COLUMNS]
+    sites = [value for name, value in entry.case.columns.items() if normalised(name) in SITE_COLUMNS]
     try:
         day = date.fromisoformat(record.get("date", "")).toordinal()
     except ValueError:

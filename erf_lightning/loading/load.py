@@ -7,8 +7,8 @@ from pathlib import Path
 
 from ..cohorts.cohort import Cohort, Exclusion
 from ..cohorts.columns import check_named, only_used
-from ..cohorts.datasets import DATASETS
 from ..cohorts.demo import write_demo
+from ..cohorts.known import KNOWN_COHORTS
 from ..cohorts.labelled import class_folders, join_table
 from ..cohorts.selection import balanced, only_classes
 from ..cohorts.table import Columns, read_table
@@ -97,7 +97,7 @@ def _list_cohort(options: CohortOptions, dataset: str) -> tuple[Store, Cohort]:
             return store, saved
         elif dataset:
             raise ErfError(
-                f"{dataset} is not in {root}. {DATASETS[dataset].where}, and put it there or name it with --source."
+                f"{dataset} is not in {root}. {KNOWN_COHORTS[dataset].where}, and put it there or name it with --source."
             )
         else:
             raise ErfError(f"{root} does not exist. Give the folder of scans to --source.")
@@ -106,10 +106,10 @@ def _list_cohort(options: CohortOptions, dataset: str) -> tuple[Store, Cohort]:
         cohort = join_table(sources, rows, [root], options.by_columns)
     elif not dataset:
         cohort = class_folders(sources, root)
-    elif not (cohort := DATASETS[dataset].label(sources, root)).cases:
-        raise ErfError(f"{root} holds no scans of {dataset}. {DATASETS[dataset].where}.")
+    elif not (cohort := KNOWN_COHORTS[dataset].label(sources, root)).cases:
+        raise ErfError(f"{root} holds no scans of {dataset}. {KNOWN_COHORTS[dataset].where}.")
     return store, replace(cohort, root=root.as_posix())
 
 
 def _least_slices(options: CohortOptions, store: Store) -> int:
-    return options.min_slices or (DATASETS[store.name].least_slices if store.name in DATASETS else 1)
+    return options.min_slices or (KNOWN_COHORTS[store.name].least_slices if store.name in KNOWN_COHORTS else 1)

@@ -21,7 +21,7 @@ class FrozenBackbone(nn.Module):
         if name == mobilenet.NAME:
             self.pixels, self.network = Pixels(*IMAGENET_COLOUR), mobilenet.MobileNet()
             if pretrained:
-                load_strictly(self.network, mobilenet.folded(read_weights(hub_file(f"timm/{name}"))), name)
+                load_strictly(self.network, mobilenet.with_merged_norms(read_weights(hub_file(f"timm/{name}"))), name)
             return
         self.pixels, self.network = timm_network(name, pretrained, num_classes=0)
         if not hasattr(self.network, "forward_intermediates"):

@@ -1,7 +1,7 @@
 """The first four stages of MobileNetV3-Large, the fast recipe's backbone.
 
 timm has the same network, but importing timm takes longer than all the rest of `erf predict`. This copy
-also has its batch norms folded into the convolutions, since it is never trained.
+also has its batch norms merged into the convolutions, since it is never trained.
 """
 
 import torch
@@ -61,16 +61,16 @@ class MobileNet(nn.Module):
         return maps
 
 
-def folded(published: dict[str, Tensor]) -> dict[str, Tensor]:
-    """timm's weights under this network's names, each batch norm folded into its convolution."""
+def with_merged_norms(published: dict[str, Tensor]) -> dict[str, Tensor]:
+    """timm's weights under this network's names, each batch norm merged into its convolution."""
     state = {}
 
-    def fold(own: str, conv: str, norm: str) -> None:
+    def merge(own: str, conv: str, norm: str) -> None:
         scale = published[f"{norm}.weight"] * torch.rsqrt(published[f"{norm}.running_var"] + 1e-5)
         state[f"{own}.weight"] = published[f"{conv}.weight"] * scale[:, None, None, None]
         state[f"{own}.bias"] = published[f"{norm}.bias"] - published[f"{norm}.running_mean"] * scale
 
-    fold("stem", "conv_stem", "bn1")
+    merge("stem", "conv_stem", "bn1")
     for index, (name, row) in enumerate(BLOCKS.items()):
         convs = (
             {"expand": "conv_pw", "spread": "conv_dw", "project": "conv_pwl"}
@@ -78,7 +78,7 @@ def folded(published: dict[str, Tensor]) -> dict[str, Tensor]:
             else {"spread": "conv_dw", "project": "conv_pw"}
         )
         for number, (own, conv) in enumerate(convs.items(), 1):
-            fold(f"blocks.{index}.{own}", f"blocks.{name}.{conv}", f"blocks.{name}.bn{number}")
+            merge(f"blocks.{index}.{own}", f"blocks.{name}.{conv}", f"blocks.{name}.bn{number}")
         for own, conv in {"squeeze": "conv_reduce", "excite": "conv_expand"}.items() if row[3] else ():
             state |= {
                 f"blocks.{index}.{own}.{t}": published[f"blocks.{name}.se.{conv}.{t}"] for t in ("weight", "bias")

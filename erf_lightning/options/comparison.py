@@ -8,8 +8,8 @@ from .training import Config
 
 
 @dataclass
-class Grid(Config):
-    """The grid. Any other option applies to every task.
+class CompareConfig(Config):
+    """The comparison. Any other option applies to every task.
 
     Args:
         tasks: Configs that each name a cohort. Leave it out to compare on --dataset or --source.
@@ -27,19 +27,19 @@ class Grid(Config):
     full_size: int | None = None
     full_epochs: int | None = None
 
-    def cells(self) -> dict[tuple[str, int], Config]:
+    def variants(self) -> dict[tuple[str, int], Config]:
         """By sampler and budget. Full CT has no budget, so it runs once."""
         if unknown := set(self.scores) - {*SCORES, "ensemble", "mc-dropout"}:
             raise ErfError(f"--scores has no {min(unknown)}. See `erf compare --help`.")
         recipe = self.make_recipe()
-        cells: dict[tuple[str, int], Config] = {}
+        variants: dict[tuple[str, int], Config] = {}
         for budget in self.budgets or [recipe.slices]:
             for sampler in self.samplers or [recipe.sampler]:
                 if sampler != "full":
-                    cells[sampler, budget] = replace(self, sampler=sampler, slices=budget).resolved()
+                    variants[sampler, budget] = replace(self, sampler=sampler, slices=budget).resolved()
         if "full" in (self.samplers or [recipe.sampler]):
             trainer = self.trainer | ({"max_epochs": self.full_epochs} if self.full_epochs else {})
-            cells["full", 0] = replace(
+            variants["full", 0] = replace(
                 self, sampler="full", size=self.full_size or self.size, trainer=trainer
             ).resolved()
-        return cells
+        return variants

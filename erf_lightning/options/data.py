@@ -4,8 +4,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..cohorts.datasets import DATASETS
 from ..cohorts.demo import PATIENTS
+from ..cohorts.known import KNOWN_COHORTS
 from ..disk import digest, file_digest
 from ..errors import ErfError
 from ..sampling.networks import Weights
@@ -56,8 +56,10 @@ class CohortOptions:
     @property
     def datasets(self) -> list[str]:
         names = [self.dataset] if isinstance(self.dataset, str) else self.dataset or []
-        if unknown := [name for name in names if name not in DATASETS]:
-            raise ErfError(f"--dataset takes {', '.join(DATASETS)}, not {unknown[0]}. For your own scans use --source.")
+        if unknown := [name for name in names if name not in KNOWN_COHORTS]:
+            raise ErfError(
+                f"--dataset takes {', '.join(KNOWN_COHORTS)}, not {unknown[0]}. For your own scans use --source."
+            )
         return names
 
     @property
@@ -109,7 +111,7 @@ class DataOptions(CohortOptions):
 
     @property
     def recipe_name(self) -> str:
-        name = self.recipe or (DATASETS[self.datasets[0]].recipe if self.datasets else "fast")
+        name = self.recipe or (KNOWN_COHORTS[self.datasets[0]].recipe if self.datasets else "fast")
         if name not in RECIPES:
             raise ErfError(f"--recipe takes {' or '.join(RECIPES)}, not {name}.")
         return name

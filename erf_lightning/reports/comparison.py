@@ -20,11 +20,11 @@ Seconds are for sampling and the model on one scan, warm, without reading. Publi
 paper's own settings. Results on phantoms say nothing about patients. ERF is research software, not a medical device."""
 
 
-def write_comparison(cells: Table, scores: Table, out: Path) -> str:
+def write_comparison(variants: Table, scores: Table, out: Path) -> str:
     """Returns the Markdown."""
     sections = []
     for title, name, rows, columns in (
-        ("Samplers", "results.csv", cells, _sampler_columns),
+        ("Samplers", "results.csv", variants, _sampler_columns),
         ("Uncertainty", "uncertainty.csv", scores, _score_columns),
     ):
         if rows:
@@ -33,7 +33,7 @@ def write_comparison(cells: Table, scores: Table, out: Path) -> str:
             sections.append(f"## {title}: {_escaped(task[0]['task'])}\n\n{_markdown([columns(row) for row in task])}")
     text = "\n\n".join([*sections, METHOD]) + "\n"
     write_text(out / "tables.md", text)
-    _plot(cells, out / "accuracy_time.png")
+    _plot(variants, out / "accuracy_time.png")
     return text
 
 
@@ -91,8 +91,8 @@ def _markdown(rows: list[dict[str, str]]) -> str:
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
-def _plot(cells: Table, path: Path) -> None:
-    tasks = grouped(cells, lambda row: row["task"])
+def _plot(variants: Table, path: Path) -> None:
+    tasks = grouped(variants, lambda row: row["task"])
     figure = Figure((6 * len(tasks) + 1.5, 4.8), layout="constrained")
     for rows, axes in zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True):
         timed = grouped([row for row in rows if row["seconds"]], lambda row: row["sampler"])

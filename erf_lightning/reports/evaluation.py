@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..cohorts.table import fold
+from ..cohorts.table import normalised
 from ..disk import write_json
 from ..evaluation.metrics import REVIEW, figures
 from ..experiments.assessment import Assessment
-from ..experiments.verdicts import findings_of_test, fold_warnings, missed, shortcut_warnings
+from ..experiments.verdicts import fold_warnings, missed, objections_of_test, shortcut_warnings
 from ..options.training import Config
 from ..scans.names import relative_to
 from ..screening.checkpoint import Checkpoint
@@ -32,28 +32,30 @@ def write_evaluation(
     assessment: Assessment, checkpoint: Checkpoint, config: Config, out: Path, crossed: bool
 ) -> dict[str, Any]:
     """`crossed` tells a cross-validation from a test. Returns the metrics."""
-    study, outcomes, rule = assessment.study, assessment.outcomes, checkpoint.policy.rule
+    cohort, outcomes, rule = assessment.cohort, assessment.outcomes, checkpoint.policy.rule
     metrics = assessment.metrics | _verdict(assessment, checkpoint, crossed)
     metrics |= {
-        "classes": study.classes,
+        "classes": cohort.classes,
         "score": checkpoint.policy.score,
         "rule": asdict(rule),
         "groups": {name: _by_group(assessment, values) for name, values in _columns(assessment, config).items()},
-        "excluded": [item._asdict() for item in study.excluded],
+        "excluded": [item._asdict() for item in cohort.excluded],
     }
     write_json(out / "metrics.json", {"version": 1} | metrics, indent=1)
 
-    cases = [entry.case for entry in study.entries]
+    cases = [entry.case for entry in cohort.entries]
     rows = [
         (case.source.name, result, {"label": case.label, "patient": case.patient, "fold": int(fold) + 1})
         for case, result, fold in zip(cases, assessment.results, assessment.folds, strict=True)
     ]
     rows += [
-        (item.name, Result(NOT_SCORED, f"Left out: {item.reason}"), {}) for item in study.excluded if item.kind != "row"
+        (item.name, Result(NOT_SCORED, f"Left out: {item.reason}"), {})
+        for item in cohort.excluded
+        if item.kind != "row"
     ]
-    write_predictions(out / "predictions.csv", study.classes, rows, ["label", "patient", *["fold"] * crossed])
+    write_predictions(out / "predictions.csv", cohort.classes, rows, ["label", "patient", *["fold"] * crossed])
 
-    numbers = range(len(study.classes))
+    numbers = range(len(cohort.classes))
     predicted, decided = (
         Counter(zip(outcomes.labels, c, strict=True)) for c in (outcomes.probabilities.argmax(1), outcomes.decisions)
     )
@@ -68,8 +70,8 @@ def write_evaluation(
         scope=checkpoint.policy.scope,
         sketched=bool(checkpoint.sketches),
         missed=missed(metrics),
-        short=(short := relative_to(study.roots)),
-        phantoms=all(entry.record.get("scanner", "").startswith("Phantom") for entry in study.entries),
+        short=(short := relative_to(cohort.roots)),
+        phantoms=all(entry.record.get("scanner", "").startswith("Phantom") for entry in cohort.entries),
         sizes=[((outcomes.labels == i).sum(), len(set(outcomes.patients[outcomes.labels == i]))) for i in numbers],
         predicted=[[predicted[i, j] for j in numbers] for i in numbers],
         decided=[[decided[i, j] for j in (*numbers, REVIEW)] for i in numbers],
@@ -87,17 +89,19 @@ def _verdict(assessment: Assessment, checkpoint: Checkpoint, crossed: bool) -> d
         failures, cautions = list[str](), fold_warnings(metrics, policy)
     else:
         metrics["counts"]["unlike_scans"] = assessment.unlike(policy)
-        failures, cautions = findings_of_test(metrics, policy)
+        failures, cautions = objections_of_test(metrics, policy)
         cautions += shortcut_warnings(metrics["audit"], "test")
     warnings = failures + checkpoint.warnings + cautions
     return {"usable": not failures and not policy.fault, "warnings": warnings}
 
 
 def _columns(assessment: Assessment, config: Config) -> dict[str, list[str]]:
-    entries = assessment.study.entries
+    entries = assessment.cohort.entries
     columns = {"scanner": [entry.record.get("scanner", "") for entry in entries]}
     for name in config.by_columns:
-        columns[name] = [{fold(k): v for k, v in e.case.columns.items()}.get(fold(name), "") for e in entries]
+        columns[name] = [
+            {normalised(k): v for k, v in e.case.columns.items()}.get(normalised(name), "") for e in entries
+        ]
     return {name: [value or "not recorded" for value in values] for name, values in columns.items()}
 
 
@@ -113,7 +117,7 @@ def _worst_errors(assessment: Assessment) -> Iterator[dict[str, Any]]:
     outcomes = assessment.outcomes
     right = outcomes.probabilities[np.arange(len(outcomes.labels)), outcomes.labels]
     for row in [row for row in np.lexsort((right, outcomes.decisions != 0)) if outcomes.wrong[row]][:WORST_ERRORS]:
-        entry, result = assessment.study.entries[row], assessment.results[row]
+        entry, result = assessment.cohort.entries[row], assessment.results[row]
         picture, captions = thumbnails(result, entry.read("sample").array)
         yield {
             "scan": entry.case.source.name,

@@ -9,7 +9,7 @@ from typing import Any
 from ..anatomy.chest import REVISION
 from ..screening.policy import NOT_SCORED, Result
 from ..screening.rows import scored_at
-from ..screening.worklist import Row, Worklist
+from ..screening.worklist import Worklist, WorklistRow
 from .page import data_url, write_page
 from .spreadsheet import write_predictions
 
@@ -22,7 +22,7 @@ def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
     """Returns how many scans of each kind are in the inbox."""
     classes = worklist.about["classes"]
 
-    def kind(row: Row) -> str:
+    def kind(row: WorklistRow) -> str:
         named = {"review": "review", NOT_SCORED: "unscored", row.healthy: "cleared"}
         return named.get(row.decision, "flagged")
 
@@ -57,7 +57,7 @@ def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
     return counts
 
 
-def _result(row: Row, saved: dict[str, Any]) -> Result:
+def _result(row: WorklistRow, saved: dict[str, Any]) -> Result:
     result = Result(**saved["result"])
     remarks = [result.reason]
     if not row.current:

@@ -10,13 +10,13 @@ from pathlib import Path
 from ..disk import read_json, write_json
 from ..errors import ScanError
 from ..workers import Workers
+from .contents import scans_in
 from .dicom.series import choose_series
 from .files import Folder, Stamps, natural, walk
 from .source import Source, fingerprint
-from .survey import survey
 
-MEMORY_VERSION = 2  # raise it when `survey` would answer otherwise
-BATCH_FILES = 50_000  # listed before they are surveyed
+MEMORY_VERSION = 2  # raise it when `scans_in` would answer otherwise
+BATCH_FILES = 50_000  # listed before they are opened
 FILES_WORTH_PROCESSES = 5_000
 EMPTY = "the folder is empty. Copy the scan again."
 NOTHING = "it holds no DICOM, NIfTI, NRRD, MetaImage or slice images. Check the path, and that the copy ended."
@@ -45,7 +45,7 @@ def find_scans(
         if not os.path.exists(root):
             found = [_nothing(Folder(root), "there is no such file or folder. Check the path.")]
         else:
-            found = list(_survey_all(root, known, seen, workers, partial(survey, keep=keep, anonymous=anonymous)))
+            found = list(_search(root, known, seen, workers, partial(scans_in, keep=keep, anonymous=anonymous)))
             dicom = choose_series([s for s in found if s.series], series)
             found = dicom + [s for s in found if not s.series] or [_nothing(Folder(root), NOTHING)]
         for source in _named(found, path, root):
@@ -57,7 +57,7 @@ def find_scans(
     return list(sources.values())
 
 
-def _survey_all(
+def _search(
     root: str,
     known: dict[str, list[list[object]]],
     seen: dict[str, list[Source]],
@@ -68,7 +68,7 @@ def _survey_all(
     batch: list[tuple[Folder, Stamps]] = []
     waiting = 0
 
-    def survey_batch() -> None:
+    def open_batch() -> None:
         if waiting > FILES_WORTH_PROCESSES and workers.count != 0:
             for listing, found in Workers(workers.count).run(look, batch, "Reading folders' headers"):
                 seen[fingerprint(*listing)] = (
@@ -91,9 +91,9 @@ def _survey_all(
             batch.append((folder, stamps))
             waiting += len(stamps)
             if waiting > BATCH_FILES:
-                survey_batch()
+                open_batch()
                 waiting = 0
-    survey_batch()
+    open_batch()
     on_disc = tuple(discs)
     for key in keys:
         # A patient CD's pictures belong to its viewer.

@@ -21,7 +21,7 @@ TURN_DEGREES = 10
 
 
 @dataclass(frozen=True)
-class Grid:
+class VoxelBuffer:
     """An empty volume. Readers fill `stored`, a view of it that is indexed as the file is."""
 
     voxels: np.ndarray
@@ -31,7 +31,7 @@ class Grid:
     reverse: bool  # whether they do so backwards
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], steps: np.ndarray) -> "Grid":
+    def of(cls, shape: tuple[int, ...], steps: np.ndarray) -> "VoxelBuffer":
         """`steps[i]` is the move in patient space from one index to the next along the file's axis i."""
         check_size(shape)
         steps, sizes = steps @ AXES.T, np.linalg.norm(steps, axis=1)

@@ -14,7 +14,7 @@ from isal import igzip
 from ..errors import ScanError
 from ..workers import threaded
 from .files import File, check_packing, decoding
-from .geometry import Grid
+from .geometry import VoxelBuffer
 from .hounsfield import rescale
 from .scan import Scan, check_size
 
@@ -73,15 +73,15 @@ def read_volume(files: list[File], notes: list[str]) -> Scan:
         start = stream.read(4096)
         kind = volume_format(files[0].name, start) or "NIfTI"
         if kind != "NIfTI":
-            grid = _read_itk(files, kind, text_header(start, stream))
+            buffer = _read_itk(files, kind, text_header(start, stream))
         else:
             stream.seek(0)
             with igzip.open(stream) if start.startswith(GZIP) else stream as unpacked:
-                grid = _read_nifti(files, unpacked, notes)
-    return grid.scan(notes, {"format": kind})
+                buffer = _read_nifti(files, unpacked, notes)
+    return buffer.scan(notes, {"format": kind})
 
 
-def _read_nifti(files: list[File], stream: IO[bytes], notes: list[str]) -> Grid:
+def _read_nifti(files: list[File], stream: IO[bytes], notes: list[str]) -> VoxelBuffer:
     import nibabel
 
     start = stream.read(348)
@@ -96,19 +96,19 @@ def _read_nifti(files: list[File], stream: IO[bytes], notes: list[str]) -> Grid:
         raise ScanError("it holds colours or complex numbers, not Hounsfield units. Convert the CT again.")
     check_packing(shape, files)
     millimetres = _millimetres(header.get_xyzt_units()[0])
-    grid = Grid.of(shape[::-1], _nifti_axes(header, notes).T[::-1] * RAS_TO_LPS * millimetres)
+    buffer = VoxelBuffer.of(shape[::-1], _nifti_axes(header, notes).T[::-1] * RAS_TO_LPS * millimetres)
     slope, intercept = header.get_slope_inter()
     stream.seek(max(header.get_data_offset(), len(start) + 4))
     count = max(1, CHUNK_BYTES // (shape[0] * shape[1] * dtype.itemsize))
-    buffer = np.empty((count, *grid.stored.shape[1:]), dtype)
+    chunks = np.empty((count, *buffer.stored.shape[1:]), dtype)
     for first in range(0, shape[2], count):
-        planes = grid.stored[first : first + count]
-        chunk = buffer[: len(planes)]
+        planes = buffer.stored[first : first + count]
+        chunk = chunks[: len(planes)]
         if stream.readinto(chunk.reshape(-1).view(np.uint8)) != chunk.nbytes:  # type: ignore[attr-defined]
             raise EOFError
         _fill(chunk, slope or 1, intercept or 0, planes)
     stream.read(1)  # gzip checks its checksum only at the end
-    return grid
+    return buffer
 
 
 def _nifti_axes(header: Any, notes: list[str]) -> np.ndarray:
@@ -159,7 +159,7 @@ def _millimetres(unit: str) -> float:
     return MM_PER_UNIT[name]
 
 
-def _read_itk(files: list[File], kind: str, header: bytes) -> Grid:
+def _read_itk(files: list[File], kind: str, header: bytes) -> VoxelBuffer:
     import SimpleITK as sitk
 
     if not header:
@@ -180,10 +180,10 @@ def _read_itk(files: list[File], kind: str, header: bytes) -> Grid:
         rank = reader.GetDimension()
         axes = (np.reshape(reader.GetDirection(), (rank, rank)) * reader.GetSpacing())[:3, :3]
         check_packing(shape, files)
-        grid = Grid.of(shape[::-1], axes.T[::-1] * millimetres)
+        buffer = VoxelBuffer.of(shape[::-1], axes.T[::-1] * millimetres)
         image = reader.Execute()
-    _fill(sitk.GetArrayViewFromImage(image).reshape(shape[::-1]), 1, 0, grid.stored)
-    return grid
+    _fill(sitk.GetArrayViewFromImage(image).reshape(shape[::-1]), 1, 0, buffer.stored)
+    return buffer
 
 
 def _fill(stored: np.ndarray, slope: float, intercept: float, out: np.ndarray) -> None:

@@ -14,7 +14,9 @@ from .scope import Scope
 NOT_SCORED = "not scored"
 
 
-class Reading(NamedTuple):
+class Answer(NamedTuple):
+    """The classifier's, for one scan, before calibration."""
+
     logits: list[float]  # the main head's
     discrepancy: float
     distance: float  # from the training scans
@@ -59,7 +61,7 @@ class Policy:
     @classmethod
     def fit(
         cls,
-        readings: list[Reading],
+        answers: list[Answer],
         labels: np.ndarray,
         patients: np.ndarray,
         classes: list[str],
@@ -67,12 +69,12 @@ class Policy:
         scope: Scope,
         max_miss: float,
     ) -> "Policy":
-        """From readings by models that had not trained on those patients."""
-        logits = np.array([reading.logits for reading in readings])
+        """From answers by models that had not trained on those patients."""
+        logits = np.array([answer.logits for answer in answers])
         calibration = fit_calibration(logits, labels)
         probabilities = calibration(logits)
-        uncertainty = np.array([r.scores(p)[score] for r, p in zip(readings, probabilities, strict=True)])
-        distance = np.array([reading.distance for reading in readings])
+        uncertainty = np.array([a.scores(p)[score] for a, p in zip(answers, probabilities, strict=True)])
+        distance = np.array([answer.distance for answer in answers])
         rule = fit_rule(probabilities, uncertainty, distance, labels, patients, max_miss)
         return cls(classes, score, calibration, rule, scope)
 
@@ -82,24 +84,24 @@ class Policy:
         incomplete = "it was trained on incomplete scans, and neither those nor any other kind can be cleared by it"
         return self.rule.fault or ("" if self.scope.clears else incomplete)
 
-    def conclude(self, reading: Reading, verdict: Verdict, slices: int, notes: list[str]) -> Result:
-        probabilities = self.calibration(np.array(reading.logits))
-        scores = reading.scores(probabilities)
+    def conclude(self, answer: Answer, verdict: Verdict, slices: int, notes: list[str]) -> Result:
+        probabilities = self.calibration(np.array(answer.logits))
+        scores = answer.scores(probabilities)
         remark = verdict.reason if verdict.status == "ok" else f"The scan is {verdict.status}: {verdict.reason}"
         if objection := self.scope.objection(verdict.extent, slices):
             choice, reason = REVIEW, objection
         elif verdict.extent == "excerpt":
-            choice, reason = self.rule.decide(probabilities, scores[self.score], reading.distance)
+            choice, reason = self.rule.decide(probabilities, scores[self.score], answer.distance)
             remark = f"Only part of the chest was seen: an excerpt of {slices} slice{'s' if slices > 1 else ''}."
         else:
-            choice, reason = self.rule.decide(probabilities, scores[self.score], reading.distance, remark)
+            choice, reason = self.rule.decide(probabilities, scores[self.score], answer.distance, remark)
         return Result(
             decision="review" if choice == REVIEW else self.classes[choice],
             reason=f"{reason} {remark}".strip(),
             probabilities=dict(zip(self.classes, probabilities.tolist(), strict=True)),
             uncertainty=scores[self.score],
-            key_slices=reading.picks,
-            influence=[self.calibration.scale * value for value in reading.influence],
+            key_slices=answer.picks,
+            influence=[self.calibration.scale * value for value in answer.influence],
             scores=scores,
             notes=notes,
         )

@@ -12,9 +12,9 @@ from ..reader import read_scan
 from ..sampling.networks import Networks
 from ..sampling.stages import Stages
 from ..scans.scan import Scan
+from .answer import answer_for
 from .checkpoint import Checkpoint
 from .policy import Result, refusal
-from .reading import take_reading
 
 
 class Screener:
@@ -55,5 +55,5 @@ class Screener:
         verdict = judge_chest(scan, stages.profile)
         if not verdict.scored:
             return refusal(verdict), None
-        reading = take_reading(self.classifier, stages.inputs)
-        return self.policy.conclude(reading, verdict, len(stages), scan.notes), stages.sample.images
+        answer = answer_for(self.classifier, stages.inputs)
+        return self.policy.conclude(answer, verdict, len(stages), scan.notes), stages.sample.images

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True)
-class Model:
+class CheckpointFile:
     """A checkpoint as a worker is told of it, so that the main process never waits for torch."""
 
     path: Path
@@ -50,7 +50,7 @@ class Model:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class WorklistRow:
     """What sorting needs. The rest stays on disk, so that memory does not grow with the worklist."""
 
     name: str
@@ -69,7 +69,7 @@ class Row:
 @dataclass(frozen=True)
 class Worklist:
     about: dict[str, Any]
-    rows: list[Row]
+    rows: list[WorklistRow]
     fresh: int  # scans read in this run
 
 
@@ -77,7 +77,7 @@ def update_worklist(
     state: Path, checkpoint: Path, paths: list[str], sampler: str | None, series: str | None, workers: Workers
 ) -> Worklist:
     """Each row is a file in the folder `state`, written as soon as its scan is done."""
-    model = Model(checkpoint.absolute(), file_digest(checkpoint), sampler)
+    model = CheckpointFile(checkpoint.absolute(), file_digest(checkpoint), sampler)
     sources = find_scans(paths, series, state / "folders.json", Workers(workers.count), anonymous=True)
     files = {row_file(state, source): source for source in sources}
     todo = [source for file, source in files.items() if not _settled(read_row(file), source, model)]
@@ -97,7 +97,7 @@ def _stage_revisions() -> dict[str, int]:
     return {name: stage.revision for name, stage in STAGES.items()}
 
 
-def _settled(row: dict[str, Any] | None, source: Source, model: Model) -> bool:
+def _settled(row: dict[str, Any] | None, source: Source, model: CheckpointFile) -> bool:
     """A scan that could not be read is tried on every run: the fault may not lie in its bytes."""
     if row is None or not row["read"] or row["model"] != model.digest or row.get("revision") != REVISION:
         return False
@@ -106,14 +106,14 @@ def _settled(row: dict[str, Any] | None, source: Source, model: Model) -> bool:
     return not source.problem and row["listed"] == list(source.notes)  # both follow --series
 
 
-def _row(file: Path, row: dict[str, Any], model: Model) -> Row:
+def _row(file: Path, row: dict[str, Any], model: CheckpointFile) -> WorklistRow:
     probabilities = row["result"]["probabilities"]
     healthy, disease = next(iter(probabilities), ""), sum(list(probabilities.values())[1:])
     decision, current = row["result"]["decision"], row["model"] == model.digest
-    return Row(row["scan"], row["short"], file, decision, healthy, disease, "left" not in row, current)
+    return WorklistRow(row["scan"], row["short"], file, decision, healthy, disease, "left" not in row, current)
 
 
-def _newest_keep_their_names(rows: list[Row]) -> list[Row]:
+def _newest_keep_their_names(rows: list[WorklistRow]) -> list[WorklistRow]:
     """`rows` begin with the inbox's, and go on with those that left it last."""
     names, short_names, named = set(), set(), []
     for row in rows:
@@ -126,7 +126,7 @@ def _newest_keep_their_names(rows: list[Row]) -> list[Row]:
     return named
 
 
-def _screen(model: Model, source: Source) -> tuple[dict[str, Any], bytes, dict[str, Any]]:
+def _screen(model: CheckpointFile, source: Source) -> tuple[dict[str, Any], bytes, dict[str, Any]]:
     screener = model.screener()
     try:
         scan = read_source(source)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from ..cohorts.cohort import Case, Cohort
 from ..cohorts.columns import only_used, overlooked_patients
 from ..cohorts.patients import dicom_id, identify
-from ..cohorts.table import BLANK, HEADERS, bare, fold
+from ..cohorts.table import BLANK, HEADERS, bare, normalised
 from ..disk import DRAFT, digest, read_json, remove, write_json
 from ..grouping import linked
 from .store import VERSION, Store
@@ -49,7 +49,7 @@ def _from_version_1(cohort: Cohort) -> Cohort:
     def restated(case: Case) -> Case:
         if not case.columns:
             return case
-        cells = {bare(name): value for name, value in case.columns.items() if fold(value) not in BLANK}
+        cells = {bare(name): value for name, value in case.columns.items() if normalised(value) not in BLANK}
         scan, patient = (next((cells[n] for n in HEADERS[role] if n in cells), "") for role in ("scan", "patient"))
         if case.patient not in (scan, dicom_id(case)):  # from a column that it knew, or that the user named
             return case
@@ -59,7 +59,7 @@ def _from_version_1(cohort: Cohort) -> Cohort:
     # The table cannot be asked again, and its columns are about to go. So one in doubt is taken for the patient's.
     stated = [case.patient for case in cases if not case.assumed]
     if name := overlooked_patients(cases, HEADERS["label"], stated):
-        groups = linked([[(case.patient,), fold(case.columns[name]) or (case.patient,)] for case in cases])
+        groups = linked([[(case.patient,), normalised(case.columns[name]) or (case.patient,)] for case in cases])
         first: dict[int, str] = {}
         cases = [
             replace(c, patient=first.setdefault(g, c.patient), assumed=False)

@@ -9,7 +9,7 @@ from lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
 from ..evaluation.resampling import assign_folds
-from ..loading.cached import Study
+from ..loading.cached import CachedCohort
 from ..loading.guards import guarded
 from ..options.training import Config, ModelOptions
 from .dataset import FusedDataset, ScanDataset
@@ -20,9 +20,9 @@ GPU_WORKERS = 4
 
 @dataclass(frozen=True)
 class Split:
-    """Rows of a study. No patient is in two of them."""
+    """Rows of a cohort. No patient is in two of them."""
 
-    study: Study
+    cohort: CachedCohort
     train: np.ndarray
     validation: np.ndarray | None = None
     test: np.ndarray | None = None
@@ -41,12 +41,12 @@ class ScanDataModule(LightningDataModule):
         options["model"] = ModelOptions(**options.get("model", {}))
         self.config = config or Config(**options).resolved()
         self.split = split or _first_fold(self.config)
-        self.train_set: ScanDataset | FusedDataset = ScanDataset(self.split.study, self.split.train)
+        self.train_set: ScanDataset | FusedDataset = ScanDataset(self.split.cohort, self.split.train)
 
     @property
     def classes(self) -> list[str]:
         """The healthy one first."""
-        return self.split.study.classes
+        return self.split.cohort.classes
 
     def train_dataloader(self) -> DataLoader[Any]:
         world, rank = (self.trainer.world_size, self.trainer.global_rank) if self.trainer else (1, 0)
@@ -64,7 +64,7 @@ class ScanDataModule(LightningDataModule):
         return self._in_order(self.split.test)
 
     def _in_order(self, rows: np.ndarray | None) -> Any:
-        return [] if rows is None else self._loader(ScanDataset(self.split.study, rows), None)
+        return [] if rows is None else self._loader(ScanDataset(self.split.cohort, rows), None)
 
     def _loader(self, dataset: ScanDataset | FusedDataset, order: Any) -> DataLoader[Any]:
         feeds_gpu = torch.cuda.is_available() and not self.config.frozen
@@ -83,16 +83,16 @@ class ScanDataModule(LightningDataModule):
         )
 
 
-def training_split(study: Study, rows: np.ndarray, seed: int, test: np.ndarray | None = None) -> Split:
+def training_split(cohort: CachedCohort, rows: np.ndarray, seed: int, test: np.ndarray | None = None) -> Split:
     """A trained backbone keeps some of these rows' patients back, to choose its epoch."""
-    if study.recipe.frozen:
-        return Split(study, rows, None, test)
-    parts = assign_folds(study.labels[rows], study.patients[rows], VALIDATION_PARTS, seed)
-    return Split(study, rows[parts != 0], rows[parts == 0], test)
+    if cohort.recipe.frozen:
+        return Split(cohort, rows, None, test)
+    parts = assign_folds(cohort.labels[rows], cohort.patients[rows], VALIDATION_PARTS, seed)
+    return Split(cohort, rows[parts != 0], rows[parts == 0], test)
 
 
 def _first_fold(config: Config) -> Split:
     with guarded([config]):
-        study = Study.load(config)
-    folds = study.folds(config.folds, config.seed)
-    return training_split(study, np.flatnonzero(folds != 0), config.seed, np.flatnonzero(folds == 0))
+        cohort = CachedCohort.load(config)
+    folds = cohort.folds(config.folds, config.seed)
+    return training_split(cohort, np.flatnonzero(folds != 0), config.seed, np.flatnonzero(folds == 0))

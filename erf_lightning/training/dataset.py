@@ -1,4 +1,4 @@
-"""A study's scans as torch datasets. Loader workers may be spawned, so all of this must pickle."""
+"""A cohort's scans as torch datasets. Loader workers may be spawned, so all of this must pickle."""
 
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import Dataset
 
-from ..loading.cached import Study
+from ..loading.cached import CachedCohort
 
 
 class Batch(NamedTuple):
@@ -26,15 +26,15 @@ class FusedBatch(NamedTuple):
 class ScanDataset(Dataset[tuple[Tensor, Tensor, int]]):
     """Each item is a scan's inputs, their depths, and its class."""
 
-    def __init__(self, study: Study, rows: np.ndarray) -> None:
-        self.study, self.rows = study, rows
+    def __init__(self, cohort: CachedCohort, rows: np.ndarray) -> None:
+        self.cohort, self.rows = cohort, rows
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor, int]:
-        array, plain = self.study.inputs(row := int(self.rows[index]))
-        return torch.from_numpy(array), torch.tensor(plain["depths"]), int(self.study.labels[row])
+        array, plain = self.cohort.inputs(row := int(self.rows[index]))
+        return torch.from_numpy(array), torch.tensor(plain["depths"]), int(self.cohort.labels[row])
 
     @staticmethod
     def collate(scans: list[tuple[Tensor, Tensor, int]]) -> Batch:

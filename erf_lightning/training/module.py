@@ -53,13 +53,13 @@ class ErfModule(LightningModule):
     @classmethod
     def for_data(cls, data: ScanDataModule) -> "ErfModule":
         """An untrained model, as the options of `data` describe it."""
-        study, rows, options = data.split.study, data.split.train, data.config.model
-        recipe = study.recipe
+        cohort, rows, options = data.split.cohort, data.split.train, data.config.model
+        recipe = cohort.recipe
         assert options.fusion
         plan = Architecture(
-            classes=len(study.classes),
+            classes=len(cohort.classes),
             backbone=None if recipe.frozen else recipe.backbone,
-            features=study.inputs(0).array.shape[1] if recipe.frozen else 0,
+            features=cohort.inputs(0).array.shape[1] if recipe.frozen else 0,
             fusion=options.fusion,
             width=options.width,
             layers=options.layers,
@@ -78,7 +78,7 @@ class ErfModule(LightningModule):
             augment=make_augmentation(options.augment),
         )
         if recipe.frozen:
-            module.classifier.fusion.adapt([torch.from_numpy(study.inputs(row).array) for row in rows])
+            module.classifier.fusion.adapt([torch.from_numpy(cohort.inputs(row).array) for row in rows])
         else:
             layout = torch.channels_last_3d if recipe.backbone == FULL_CT else torch.channels_last
             module.classifier.to(memory_format=layout)  # type: ignore[call-overload]

@@ -7,26 +7,26 @@ import torch
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from ..errors import ErfError
-from ..loading.cached import Study
+from ..loading.cached import CachedCohort
 from ..models.classifier import Classifier
 from ..models.device import device
 from ..models.weights import load_tensors
 from ..options.training import Config
-from ..screening.reading import fuse
+from ..screening.answer import fuse
 from .datamodule import ScanDataModule, Split
 from .dataset import FusedDataset
 from .module import ErfModule
-from .trainer import Files, make_trainer, quietly
+from .trainer import TrainingFiles, make_trainer, quietly
 
 
-def train(split: Split, config: Config, files: Files | None = None) -> ErfModule:
+def train(split: Split, config: Config, files: TrainingFiles | None = None) -> ErfModule:
     """With validation patients, training resumes from `files`, and ends with the weights of the best epoch."""
-    study, data = split.study, ScanDataModule(config, split)
+    cohort, data = split.cohort, ScanDataModule(config, split)
     module, fused = ErfModule.for_data(data), None
     classifier = module.classifier
     if classifier.linear:
-        fused = _fuse_all(classifier, study, split.train)
-        data.train_set = FusedDataset(fused, study.labels[split.train])
+        fused = _fuse_all(classifier, cohort, split.train)
+        data.train_set = FusedDataset(fused, cohort.labels[split.train])
     last = files.last if files and files.last.exists() else None
     if last and load_tensors(last)["stopped"]:
         print("This training stopped early, and is not extended.", file=sys.stderr)
@@ -47,9 +47,9 @@ def train(split: Split, config: Config, files: Files | None = None) -> ErfModule
     if not all(tensor.isfinite().all() for tensor in classifier.parameters()):
         raise ErfError("training diverged. Lower --model.lr, and give another --out.")
     classifier.eval().to("cpu" if classifier.linear else device())
-    classifier.novelty.fit(fused if fused is not None else _fuse_all(classifier, study, split.train))
+    classifier.novelty.fit(fused if fused is not None else _fuse_all(classifier, cohort, split.train))
     return module
 
 
-def _fuse_all(classifier: Classifier, study: Study, rows: np.ndarray) -> torch.Tensor:
-    return torch.stack([fuse(classifier, study.inputs(row)) for row in rows])
+def _fuse_all(classifier: Classifier, cohort: CachedCohort, rows: np.ndarray) -> torch.Tensor:
+    return torch.stack([fuse(classifier, cohort.inputs(row)) for row in rows])

@@ -38,7 +38,7 @@ ADVICE = (
 )
 
 
-class Files(NamedTuple):
+class TrainingFiles(NamedTuple):
     """Where one training keeps its state and its logs."""
 
     last: Path
@@ -46,7 +46,7 @@ class Files(NamedTuple):
     logs: Path
 
     @classmethod
-    def named(cls, name: str, work: Path, logs: Path) -> "Files":
+    def named(cls, name: str, work: Path, logs: Path) -> "TrainingFiles":
         return cls(work / f"{name}.last.ckpt", work / f"{name}.best.ckpt", logs / name)
 
 
@@ -68,7 +68,7 @@ def quietly() -> Iterator[None]:
                 logger.setLevel(level)
 
 
-def make_trainer(config: Config, files: Files | None = None, linear: bool = False) -> Trainer:
+def make_trainer(config: Config, files: TrainingFiles | None = None, linear: bool = False) -> Trainer:
     """Without `files`, as for the inner folds, nothing is logged or saved. `linear` heads train on the processor."""
     if unknown := config.trainer.keys() - inspect.signature(Trainer).parameters.keys():
         raise ErfError(f"Lightning's Trainer has no argument {', '.join(sorted(unknown))}. Check --trainer.")
@@ -94,7 +94,7 @@ def make_trainer(config: Config, files: Files | None = None, linear: bool = Fals
         raise ErfError(f"--trainer: {error}") from error
 
 
-def _callbacks(settings: dict[str, Any], config: Config, files: Files | None) -> dict[str, Any]:
+def _callbacks(settings: dict[str, Any], config: Config, files: TrainingFiles | None) -> dict[str, Any]:
     """The user's and ERF's, with the switches that Lightning wants to agree with them."""
     callbacks = _listed(settings.get("callbacks"))
     _check_monitors(callbacks, bool(config.frozen))

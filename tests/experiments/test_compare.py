@@ -9,7 +9,7 @@ from erf_lightning.cli.main import erf
 from tests.support import ROOT, TINY, rows_of, run
 
 
-def test_comparison_calls_a_tie_a_tie_and_repeats_no_finished_cell(options, monkeypatch):
+def test_comparison_calls_a_tie_a_tie_and_repeats_no_finished_variant(options, monkeypatch):
     Path("same.py").write_text("from erf_lightning.sampling.samplers.lesion import lesion\n")
     words = ["compare", *options, "--folds", 2, "--scores", "[entropy, huq, ensemble, mc-dropout]", "--out", "out"]
     assert run(erf, *words, "--samplers", "[lesion]").status == 0
@@ -20,7 +20,9 @@ def test_comparison_calls_a_tie_a_tie_and_repeats_no_finished_cell(options, monk
     assert (rows[1]["low"], rows[1]["high"]) == ("0", "0")
     assert all(float(row["extra_ms"]) > 0 for row in rows_of("out/uncertainty.csv"))
     assert Path("out/accuracy_time.png").read_bytes().startswith(b"\x89PNG")
-    monkeypatch.setattr("erf_lightning.experiments.compare.run_cell", lambda *args: pytest.fail("a cell ran again"))
+    monkeypatch.setattr(
+        "erf_lightning.experiments.compare.run_variant", lambda *args: pytest.fail("a variant ran again")
+    )
     assert run(erf, *words, "--samplers", "[lesion, 'same:lesion', sss]").out == ran.out
 
 

@@ -11,7 +11,7 @@ from erf_lightning.cli.configs import parse
 from erf_lightning.cli.main import erf
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.experiments.fitting import run_fold
-from erf_lightning.loading.cached import Study
+from erf_lightning.loading.cached import CachedCohort
 from erf_lightning.options.training import Config
 from erf_lightning.training.callbacks import SaveForResuming
 from tests.support import SMALL_NETWORK, TINY, json_of, rows_of, run, save_images
@@ -19,9 +19,9 @@ from tests.support import SMALL_NETWORK, TINY, json_of, rows_of, run, save_image
 TRAINED = [*TINY, "--frozen", "false", "--backbone", "resnet18.a1_in1k", "--slices", 4, "--model.fusion", "transformer"]
 
 
-def study_of(*words):
+def cohort_of(*words):
     config = parse(Config, list(map(str, words))).resolved()
-    return Study.load(config), config
+    return CachedCohort.load(config), config
 
 
 def test_cv_learns_keeps_patients_apart_and_finds_no_shortcut(cv_run):
@@ -34,14 +34,14 @@ def test_cv_learns_keeps_patients_apart_and_finds_no_shortcut(cv_run):
 
 
 def test_a_folds_test_labels_change_none_of_its_predictions(options):
-    study, config = study_of(*options, "--max_miss", 0.2, "--trainer.max_epochs", 10)
-    folds, other = study.folds(2, 0), {"normal": "disease", "disease": "normal"}
+    cohort, config = cohort_of(*options, "--max_miss", 0.2, "--trainer.max_epochs", 10)
+    folds, other = cohort.folds(2, 0), {"normal": "disease", "disease": "normal"}
     entries = [
         replace(e, case=replace(e.case, label=other[e.case.label])) if f == 0 else e
-        for e, f in zip(study.entries, folds, strict=True)
+        for e, f in zip(cohort.entries, folds, strict=True)
     ]
-    assert run_fold(study, config, folds, 0, Path("a"), Path("logs")) == run_fold(
-        replace(study, entries=entries), config, folds, 0, Path("b"), Path("logs")
+    assert run_fold(cohort, config, folds, 0, Path("a"), Path("logs")) == run_fold(
+        replace(cohort, entries=entries), config, folds, 0, Path("b"), Path("logs")
     )
 
 

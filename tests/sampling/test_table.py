@@ -48,7 +48,9 @@ def test_a_model_whose_stage_was_revised_still_scores_clears_nobody_and_says_wha
     after = Screener.load("lenient.ckpt").predict(scan)
     assert (before.decision, after.decision, after.probabilities) == ("normal", "review", before.probabilities)
     assert all(text in after.reason for text in ("stage features", "`erf cv`"))
-    monkeypatch.setattr("erf_lightning.screening.worklist.Model.screener", lambda model: Screener.load(model.path))
+    monkeypatch.setattr(
+        "erf_lightning.screening.worklist.CheckpointFile.screener", lambda model: Screener.load(model.path)
+    )
     assert "clears nobody" in run(erf, *words).out
     assert rows_of("worklist/predictions.csv")[0]["decision"] == "review"
 

@@ -35,7 +35,7 @@ def forbid(monkeypatch, target):
 def test_changing_the_budget_repeats_no_reading_and_no_embedding(monkeypatch):
     load(sampler="css", encoder=SMALL_NETWORK)
     forbid(monkeypatch, "erf_lightning.store.build.read_source")
-    forbid(monkeypatch, "erf_lightning.scans.find.survey")
+    forbid(monkeypatch, "erf_lightning.scans.find.scans_in")
     roles, original = [], Networks.run
     monkeypatch.setattr(
         Networks, "run", lambda self, role, *arrays: roles.append(role) or original(self, role, *arrays)

@@ -75,15 +75,15 @@ def test_a_worklist_stays_closed_while_it_lists_a_private_scan_that_has_left(ckp
 
 
 def test_prune_leaves_alone_what_a_running_command_needs(monkeypatch):
-    develop, answers = fitting.develop, []
+    train_and_calibrate, answers = fitting.train_and_calibrate, []
 
     def meanwhile(*args):
         if not answers:
             run(erf_cache, "build", *SOURCE, "--size", 48)
             answers.append(run(erf_cache, "prune"))
-        return develop(*args)
+        return train_and_calibrate(*args)
 
-    monkeypatch.setattr(fitting, "develop", meanwhile)
+    monkeypatch.setattr(fitting, "train_and_calibrate", meanwhile)
     assert run(erf, *CV).status == 0
     assert (answers[0].status, "in use" in answers[0].err) == (1, True)
     assert run(erf_cache, "prune").status == 0

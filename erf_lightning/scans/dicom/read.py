@@ -7,7 +7,7 @@ from ...errors import ScanError
 from ...grouping import grouped
 from ...workers import threaded
 from ..files import check_packing, decoding
-from ..geometry import Grid, even_step
+from ..geometry import VoxelBuffer, even_step
 from ..scan import Scan
 from ..source import Source
 from .header import Frame, read_frames
@@ -27,8 +27,8 @@ def read_dicom(source: Source, notes: list[str]) -> Scan:
     steps = np.array([step, down * tags["PixelSpacing"][0], along * tags["PixelSpacing"][1]])
     shape = len(frames), tags["Rows"], tags["Columns"]
     check_packing(shape, {frame.file for frame in frames})
-    grid = Grid.of(shape, steps)
-    planes = dict(zip(frames, grid.stored, strict=True))
+    buffer = VoxelBuffer.of(shape, steps)
+    planes = dict(zip(frames, buffer.stored, strict=True))
 
     def read_file(own: list[Frame]) -> None:
         with decoding(own[0].file.name):
@@ -42,7 +42,7 @@ def read_dicom(source: Source, notes: list[str]) -> Scan:
         "kernel": tags.get("ConvolutionKernel", ""),
         "date": tags.get("StudyDate", ""),
     }
-    return grid.scan(notes, details, depths)
+    return buffer.scan(notes, details, depths)
 
 
 def _step(stack: Stack, notes: list[str]) -> tuple[np.ndarray, np.ndarray | None]:

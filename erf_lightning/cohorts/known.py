@@ -11,15 +11,15 @@ from .cohort import Cohort
 PAPER_LEAST_SLICES = 65  # the paper's counts come from keeping scans of more than 64
 
 
-class Dataset(NamedTuple):
+class KnownCohort(NamedTuple):
     label: Callable[[list[Source], Path], Cohort]  # from the scans found under a folder
     where: str  # how to get it
     recipe: str
     least_slices: int
 
 
-DATASETS = {
-    "ccii": Dataset(ccii.ccii, ccii.WHERE, "paper", PAPER_LEAST_SLICES),
-    "lung-pet-ct-dx": Dataset(lung_pet_ct_dx.lung_pet_ct_dx, lung_pet_ct_dx.WHERE, "paper", PAPER_LEAST_SLICES),
-    "demo": Dataset(demo.demo, "Delete the folder, and ERF writes it again", "fast", 1),
+KNOWN_COHORTS = {
+    "ccii": KnownCohort(ccii.ccii, ccii.WHERE, "paper", PAPER_LEAST_SLICES),
+    "lung-pet-ct-dx": KnownCohort(lung_pet_ct_dx.lung_pet_ct_dx, lung_pet_ct_dx.WHERE, "paper", PAPER_LEAST_SLICES),
+    "demo": KnownCohort(demo.demo, "Delete the folder, and ERF writes it again", "fast", 1),
 }

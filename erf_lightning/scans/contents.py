@@ -20,7 +20,7 @@ UNREAD = (".7z", ".rar", ".tar", ".tgz", ".tar.gz", ".dcm.gz", ".iso", ".hdr", "
 START_BYTES = 2048
 
 
-def survey(listing: tuple[Folder, Stamps], keep: bool = False, anonymous: bool = False) -> list[Source]:
+def scans_in(listing: tuple[Folder, Stamps], keep: bool = False, anonymous: bool = False) -> list[Source]:
     """The folder's scans, as yet unnamed. `keep` holds on to the DICOM headers, for reading at once."""
     folder, stamps = listing
 

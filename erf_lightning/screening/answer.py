@@ -9,7 +9,7 @@ from ..models.classifier import Classifier
 from ..models.device import exact
 from ..models.heads import discrepancy
 from ..sampling.table import Value
-from .policy import Reading
+from .policy import Answer
 
 MOST_WEIGHED = 128  # slices; leaving each out in turn costs their number squared
 
@@ -28,7 +28,7 @@ def fuse(classifier: Classifier, inputs: Value) -> Tensor:
 
 
 @exact()
-def take_reading(classifier: Classifier, inputs: Value) -> Reading:
+def answer_for(classifier: Classifier, inputs: Value) -> Answer:
     features, depths, mask = as_batch(classifier, inputs)
     count = mask.shape[1]
     if 1 < count <= MOST_WEIGHED:  # the whole scan, then the scan without each slice in turn
@@ -43,4 +43,4 @@ def take_reading(classifier: Classifier, inputs: Value) -> Reading:
         "spread": odds.sigmoid().std(correction=0),
         "influence": odds[0] - odds[1:],
     }
-    return Reading(**{name: value.tolist() for name, value in plain.items()}, picks=inputs.attributes["indices"] or [])
+    return Answer(**{name: value.tolist() for name, value in plain.items()}, picks=inputs.attributes["indices"] or [])
