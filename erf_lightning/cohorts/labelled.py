@@ -81,8 +81,10 @@ def _join(sources: list[Source], rows: list[LabelRow], roots: list[Path]) -> Coh
             cases.append(Case(source, patient, spellings[normalised(row.label)], row.columns, assumed=not row.patient))
     unpadded = {key.lstrip("0") for s, m in zip(sources, matches, strict=True) if not m for key, _ in _names(s, roots)}
     for key in [key for key in by_id if key not in places]:
-        hint = " Its leading zeros differ from a scan's: save the column as text." * (key.lstrip("0") in unpadded)
-        excluded.append(Exclusion(by_id[key][0], f"the row matches no scan.{hint}", "row"))
+        reason = "the row matches no scan."
+        if key.lstrip("0") in unpadded:
+            reason += " Its leading zeros differ from a scan's: save the column as text."
+        excluded.append(Exclusion(by_id[key][0], reason, "row"))
     return Cohort(identify(cases), excluded)
 
 

@@ -84,7 +84,8 @@ def make_phantom(
                 distance = np.sqrt((x - spot[0]) ** 2 + (y - spot[1]) ** 2 + offsets**2)
                 share = ((radius - distance) / (pixel if lesion == "nodule" else 0.4 * radius) + 0.5).clip(0, 1).mean(0)
                 inside = inside + (40 - inside) * share * (1 if lesion == "nodule" else contrast / 900)
-                marked += [index] * bool((share[lung] > 0.3).any())
+                if (share[lung] > 0.3).any():
+                    marked.append(index)
             plane[lung] = inside[lung]
         plane = cv2.GaussianBlur(plane, (3, 3), 0.5) + noise * machine.standard_normal((size, size), np.float32)
         voxels[index] = plane.round().clip(-1024, 3071)

@@ -27,7 +27,9 @@ def compare(task: str, comparison: CompareConfig, work: Path, logs: Path) -> tup
     first = CachedCohort.load(next(iter(variants.values())))
     folds, results = first.folds(comparison.folds, comparison.seed), {}
     for place, ((sampler, budget), config) in enumerate(variants.items(), 1):
-        title = f"Variant {place} of {len(variants)}: {task}, {sampler}" + f", {budget} slices" * bool(budget)
+        title = f"Variant {place} of {len(variants)}: {task}, {sampler}"
+        if budget:
+            title += f", {budget} slices"
         # The code of a user's sampler may have changed, and only running it tells.
         cohort = first if place == 1 else CachedCohort.load(config) if config.make_recipe().own_sampler else None
         own = cohort.identity() if cohort and cohort.recipe.own_sampler else ""

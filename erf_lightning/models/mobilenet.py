@@ -57,7 +57,8 @@ class MobileNet(nn.Module):
         x, maps = functional.hardswish(self.stem(x), inplace=True), []
         for name, block in zip(BLOCKS, self.blocks, strict=True):
             x = block(x)
-            maps += [x] * (name in STAGE_ENDS)
+            if name in STAGE_ENDS:
+                maps.append(x)
         return maps
 
 

@@ -53,7 +53,8 @@ def write_evaluation(
         for item in cohort.excluded
         if item.kind != "row"
     ]
-    write_predictions(out / "predictions.csv", cohort.classes, rows, ["label", "patient", *["fold"] * crossed])
+    columns = ["label", "patient", "fold"] if crossed else ["label", "patient"]
+    write_predictions(out / "predictions.csv", cohort.classes, rows, columns)
 
     numbers = range(len(cohort.classes))
     predicted, decided = (

@@ -32,7 +32,9 @@ def draw_picks(scans: list[Picked], path: Path) -> None:
         view = panel.add_subplot(grid[:, :2])
         view.imshow(scan.coronal, cmap="gray", vmin=0, vmax=255, aspect=scan.aspect)
         view.hlines(scan.picks, 0, scan.coronal.shape[1] - 1, MARK, linewidth=0.8)
-        view.set(xticks=[], ylabel="Slice, from the head", xlabel="The patient's right is on the left" * scan.sides)
+        view.set(
+            xticks=[], ylabel="Slice, from the head", xlabel="The patient's right is on the left" if scan.sides else ""
+        )
         for place, (index, image) in enumerate(zip(scan.picks, scan.images, strict=True)):
             axes = panel.add_subplot(grid[place // COLUMNS, 2 + place % COLUMNS])
             axes.imshow(image, cmap="gray", vmin=0, vmax=255)

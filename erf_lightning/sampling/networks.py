@@ -48,7 +48,7 @@ class Networks:
 
     def states(self) -> dict[str, Any]:
         """The weights that a checkpoint needs in order to stand alone."""
-        roles = ["encoder"] * bool(self.recipe.encoder) + ["backbone"] * self.recipe.frozen
+        roles = [role for role, used in (("encoder", self.recipe.encoder), ("backbone", self.recipe.frozen)) if used]
         return {role: {k: v.cpu() for k, v in self.get(role).state_dict().items()} for role in roles}
 
     def _load(self, role: str) -> nn.Module:

@@ -34,7 +34,7 @@ def image_stacks(sizes: dict[str, int]) -> tuple[list[list[str]], list[str]]:
         stacks += parts if len(parts) <= len(alike) / 2 else [alike]
     stacks = [stack for stack in stacks if len(stack) > 1] or [[name] for name in names]
     skipped = len(sizes) - sum(map(len, stacks))
-    return stacks, [f"Skipped {skipped} image(s) that are copies or not named like the slices."] * bool(skipped)
+    return stacks, [f"Skipped {skipped} image(s) that are copies or not named like the slices."] if skipped else []
 
 
 def read_images(files: list[File], notes: list[str]) -> Scan:

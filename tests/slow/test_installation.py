@@ -28,7 +28,12 @@ def test_an_installation_runs_from_an_empty_folder_and_then_offline(origin, monk
         call(sys.executable, "-m", "pip", "wheel", "--no-deps", ROOT)
     call(sys.executable, "-m", "venv", "env")
     programs = Path("env/bin").absolute()
-    call(programs / "pip", "install", "--no-deps", *Path().glob("*.whl"), *[f"git+{ROOT.as_uri()}"] * (origin == "git"))
+    call(
+        programs / "pip",
+        "install",
+        "--no-deps",
+        f"git+{ROOT.as_uri()}" if origin == "git" else next(Path().glob("*.whl")),
+    )
     (packages,) = Path("env").glob("lib/*/site-packages")
     (packages / "borrowed.pth").write_text(sysconfig.get_path("purelib"))
     assert call(programs / "python", "-c", "import erf_lightning; print(erf_lightning.__file__)").startswith(

@@ -64,7 +64,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_local_results(cluster, cohort, 
 
 @pytest.mark.parametrize("frozen", ["true", "false"])
 def test_ddp_trains_in_two_processes_and_counts_each_test_scan_once(options, frozen):
-    model = ["--frozen", "false", "--backbone", "resnet18.a1_in1k", "--slices", 2] * (frozen == "false")
+    model = ["--frozen", "false", "--backbone", "resnet18.a1_in1k", "--slices", 2] if frozen == "false" else []
     command = ["cv", "--folds", 2] if model else ["fit"]
     small = ["--dataset", "demo", "--patients", 6, "--folds", 2] if not model else options
     finish(

@@ -99,5 +99,5 @@ def _merit(source: Source) -> tuple[Any, ...]:
 
 def _summary(source: Source) -> str:
     series = _of(source)
-    facts = [f"{source.slices} slices", f"{_step(source):.2g} mm", series.kernel, "not axial" * (not series.axial)]
+    facts = [f"{source.slices} slices", f"{_step(source):.2g} mm", series.kernel, "" if series.axial else "not axial"]
     return f"{series.number or '?'} ({', '.join(filter(None, facts))})"
