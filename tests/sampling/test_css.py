@@ -62,17 +62,10 @@ def test_coreset_takes_the_centre_and_then_the_farthest():
     assert k_centre(np.array([[0.0], [1], [4], [5], [12]]), 3).tolist() == [2, 4, 0]
 
 
-def test_activeft_equals_autograd_on_its_loss():
-    points = embeddings(40).astype(np.float64)
-    f, raw = torch.tensor(points), torch.tensor(points[[3, 9, 20, 31]], requires_grad=True)
-    optimiser = torch.optim.Adam([raw], 1e-3)
-    for _ in range(300):
-        t = torch.nn.functional.normalize(raw)
-        best, nearest = (f @ t.T / 0.07).exp().max(1)
-        crowd = (t.detach() @ t.T / 0.07).exp().sum(0)
-        optimiser.zero_grad()
-        (-(best / (best + crowd[nearest])).log().mean()).backward()
-        optimiser.step()
-    np.testing.assert_allclose(
-        fit_vectors(points, points[[3, 9, 20, 31]]), torch.nn.functional.normalize(raw).detach(), atol=1e-6
-    )
+def test_activeft_settles_on_the_middle_of_each_cluster():
+    rng, middles = np.random.default_rng(0), np.eye(16)[:3]
+    offsets = rng.normal(0, 0.04, (3, 10, 16))
+    points = (middles[:, None] + np.concatenate([offsets, -offsets], axis=1)).reshape(-1, 16)
+    points /= np.linalg.norm(points, axis=1, keepdims=True)
+    with torch.inference_mode():
+        np.testing.assert_allclose(fit_vectors(points, points[::20]), middles, atol=0.01)

@@ -1,12 +1,13 @@
 """ActiveFT (Xie et al., CVPR 2023): fit unit vectors to the embeddings, and take the slice nearest each."""
 
 import numpy as np
+import torch
+from torch.nn.functional import normalize
 
 from ..stages import Sample, Stages
 from .parts import pick_by_part
 
 TAU, RATE, STEPS = 0.07, 1e-3, 300
-BETAS, EPSILON = (0.9, 0.999), 1e-8  # Adam's
 
 
 def activeft(scan: Stages, budget: int) -> Sample:
@@ -22,19 +23,16 @@ def activeft_part(points: np.ndarray, count: int) -> np.ndarray:
     return np.array(picks)
 
 
-def fit_vectors(points: np.ndarray, raw: np.ndarray) -> np.ndarray:
-    """Minimise -mean log(P / (P + S)) with Adam. The gradient is written out, which spares autograd's cost."""
-    mean, square, rows = np.zeros_like(raw), np.zeros_like(raw), np.arange(len(points))
-    for step in range(1, STEPS + 1):
-        lengths = np.linalg.norm(raw, axis=1, keepdims=True)
-        vectors = raw / lengths
-        similarity, crowding = points @ vectors.T, np.exp(vectors @ vectors.T / TAU)
-        nearest, crowd = similarity.argmax(1), crowding.sum(1)
-        pull = np.zeros_like(similarity)
-        pull[rows, nearest] = crowd[nearest] / (np.exp(similarity[rows, nearest] / TAU) + crowd[nearest])
-        gradient = ((pull.sum(0) / crowd)[:, None] * crowding @ vectors - pull.T @ points) / (TAU * len(points))
-        gradient = (gradient - vectors * (gradient * vectors).sum(1, keepdims=True)) / lengths
-        mean += (1 - BETAS[0]) * (gradient - mean)
-        square += (1 - BETAS[1]) * (gradient**2 - square)
-        raw = raw - RATE * mean / (1 - BETAS[0] ** step) / (np.sqrt(square / (1 - BETAS[1] ** step)) + EPSILON)
-    return raw / np.linalg.norm(raw, axis=1, keepdims=True)
+def fit_vectors(points: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """Minimise -mean log(P / (P + S)): P draws a vector to the points nearest it, and S keeps the vectors apart."""
+    with torch.inference_mode(False), torch.enable_grad():  # whatever the caller has set
+        fixed, raw = torch.tensor(points), torch.tensor(start, requires_grad=True)
+        optimiser = torch.optim.Adam([raw], RATE)
+        for _ in range(STEPS):
+            vectors = normalize(raw)
+            similarity, nearest = (fixed @ vectors.T).max(1)
+            pull, crowd = (similarity / TAU).exp(), (vectors.detach() @ vectors.T / TAU).exp().sum(0)
+            optimiser.zero_grad()
+            (-(pull / (pull + crowd[nearest])).log().mean()).backward()
+            optimiser.step()
+    return normalize(raw.detach()).numpy()
