@@ -20,6 +20,7 @@ from pydicom.encaps import encapsulate
 
 from erf_lightning.cohorts.demo import dicom_slices, write_dicom
 from erf_lightning.cohorts.phantom import make_phantom
+from erf_lightning.models.device import native_bfloat16
 from erf_lightning.scans.find import find_scans
 from erf_lightning.workers import cores
 
@@ -73,7 +74,8 @@ class Bench:
         if not self.monai_python:
             return None
         script = Path(__file__).with_name("monai_rival.py")
-        done = subprocess.run([self.monai_python, script, path, str(cores())], capture_output=True, check=True)
+        words = [self.monai_python, script, path, str(cores()), str(native_bfloat16())]
+        done = subprocess.run(words, capture_output=True, check=True)
         return json.loads(done.stdout.splitlines()[-1])
 
 

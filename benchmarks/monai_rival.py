@@ -1,6 +1,6 @@
 """Print the seconds that a usual MONAI classifier takes from files to probabilities. Needs monai and itk.
 
-Usage: python monai_rival.py SCAN THREADS
+Usage: python monai_rival.py SCAN THREADS BFLOAT16, where the last is True if the processor has it
 """
 
 import os
@@ -55,6 +55,6 @@ def classify(volume, half):
         return network(volume).softmax(1)
 
 
-halves = {False, torch.cpu._is_avx512_bf16_supported()}  # emulated bfloat16 takes minutes
+halves = {False, sys.argv[3] == "True"}
 preparing, volume = timed(prepare)
 print(preparing + min(timed(classify, volume, half)[0] for half in halves))

@@ -1,6 +1,5 @@
 """Options from the command line and from YAML, in LightningCLI's manner."""
 
-import argparse
 import json
 import os
 import re
@@ -45,10 +44,10 @@ def parse(kind: type[Options], argv: list[str], unlisted: Collection[str] = (), 
     """`unlisted` options are accepted, so that one config serves every command, but are left out of the help."""
     parser = ConfigParser(**about, usage="%(prog)s [--config FILE] [options]")
     parser.add_argument("--config", action="config", help="A YAML file of these options, or a shipped config's name.")
-    parser.add_class_arguments(kind, sub_configs=False)
-    for action in parser._actions:
-        if action.dest.partition(".")[0] in unlisted:
-            action.help = argparse.SUPPRESS
+    helping = not {"-h", "--help"}.isdisjoint(argv)
+    parser.add_class_arguments(kind, sub_configs=False, skip=set(unlisted) if helping else None)
+    if helping:
+        parser.parse_args(["--help"])
     words = [part for word in argv for part in (word.split("=", 1) if word.startswith("--config=") else [word])]
     words = [
         read_config(word) if before == "--config" else word for before, word in zip(["", *words], words, strict=False)

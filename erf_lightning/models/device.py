@@ -21,7 +21,7 @@ def exact() -> Iterator[None]:
 
 def native_bfloat16() -> bool:
     """Whether the processor has it. Emulated, it is slower than float32."""
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def mixed_precision(accelerator: object) -> str:
