@@ -16,7 +16,7 @@ from erf_lightning.sampling.samplers import SAMPLERS
 from erf_lightning.sampling.samplers.css import css_part
 from erf_lightning.sampling.samplers.parts import pick_by_part
 from erf_lightning.sampling.stages import Stages
-from erf_lightning.sampling.table import Value
+from erf_lightning.sampling.table import Output
 from erf_lightning.scans.find import find_scans
 from erf_lightning.screening.answer import fuse
 
@@ -36,7 +36,7 @@ def rows(scans: list[Scan]) -> Iterator[list[Any]]:
         recipe = PAPER.changed(sampler=name)
         plan = Architecture(2, recipe.backbone, 0, "pool" if name == "full" else "transformer", 384, 6, 6, 0)
         classifier, sampling, model = Classifier(plan).eval(), [], []
-        fuse(classifier, Value(np.zeros((8, 224, 224), np.uint8), {"depths": [0.0] * 8}))
+        fuse(classifier, Output(np.zeros((8, 224, 224), np.uint8), [0.0] * 8))
         for scan, known in zip(scans, embeddings, strict=True):
 
             def sample(scan: Scan = scan, known: np.ndarray = known, recipe: Any = recipe) -> Any:

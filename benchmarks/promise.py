@@ -20,7 +20,7 @@ from erf_lightning.experiments.calibrated import answers_for, train_and_calibrat
 from erf_lightning.loading.cached import CachedCohort
 from erf_lightning.options.training import Config
 from erf_lightning.sampling.recipe import Recipe
-from erf_lightning.sampling.table import Value
+from erf_lightning.sampling.table import Output
 from erf_lightning.store.store import Store
 from erf_lightning.training.trainer import TrainingFiles
 from erf_lightning.workers import Workers, cores
@@ -57,8 +57,8 @@ class Simulated:
     store = Store(Path("simulated"))
     verdict, slices = Verdict("ok", "", "whole"), SLICES
 
-    def inputs(self) -> Value:
-        return Value(self.array, {"depths": np.linspace(0, 1, SLICES).tolist(), "indices": list(range(SLICES))})
+    def inputs(self) -> Output:
+        return Output(self.array, np.linspace(0, 1, SLICES).tolist(), list(range(SLICES)))
 
 
 def simulate(rng: np.random.Generator, count: int, scenario: Scenario, recipe: Recipe) -> CachedCohort:

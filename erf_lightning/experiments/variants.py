@@ -20,7 +20,7 @@ from ..options.training import Config
 from ..reader import read_source
 from ..sampling.networks import shared_networks
 from ..sampling.stages import Stages
-from ..sampling.table import Value
+from ..sampling.table import Output
 from ..screening.answer import as_batch
 from ..training.datamodule import training_split
 from ..training.train import train
@@ -97,7 +97,7 @@ def _run_fold(
 
 
 @exact()
-def _probabilities(classifier: Classifier, inputs: Value) -> np.ndarray:
+def _probabilities(classifier: Classifier, inputs: Output) -> np.ndarray:
     return classifier.classify(classifier.fusion(*as_batch(classifier, inputs)))[0, 0].softmax(0).cpu().numpy()
 
 

@@ -17,7 +17,7 @@ from ..evaluation.resampling import assign_folds
 from ..grouping import grouped
 from ..options.training import Config
 from ..sampling.recipe import Recipe
-from ..sampling.table import Value
+from ..sampling.table import Output
 from ..screening.scope import Scope
 from ..store.build import Entry
 from .load import load_data
@@ -62,10 +62,10 @@ class CachedCohort:
         return [entry.record["digest"] for entry in self.entries]
 
     @cached_property
-    def _features(self) -> list[Value]:
+    def _features(self) -> list[Output]:
         return [entry.inputs() for entry in self.entries]
 
-    def inputs(self, row: int) -> Value:
+    def inputs(self, row: int) -> Output:
         """Features are small, and are held in memory. Images are read each time."""
         return self._features[row] if self.recipe.frozen else self.entries[row].inputs()
 

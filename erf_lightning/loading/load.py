@@ -96,9 +96,8 @@ def _list_cohort(options: CohortOptions, dataset: str) -> tuple[Store, Cohort]:
         elif (saved := saved_listing(store)) and rows is None:
             return store, saved
         elif dataset:
-            raise ErfError(
-                f"{dataset} is not in {root}. {KNOWN_COHORTS[dataset].where}, and put it there or name it with --source."
-            )
+            where = KNOWN_COHORTS[dataset].where
+            raise ErfError(f"{dataset} is not in {root}. {where}, and put it there or name it with --source.")
         else:
             raise ErfError(f"{root} does not exist. Give the folder of scans to --source.")
     sources = find_scans([root], options.series, store.path / "folders.json", workers)

@@ -11,26 +11,22 @@ from ..errors import ErfError
 from ..scans.scan import Scan
 from .networks import Networks
 from .samplers import load_sampler
-from .table import STAGES, Value, last_stage
+from .table import STAGES, Output, last_stage
 from .window import windowed
 
 
 class Shelf(Protocol):
     """Where one scan's stages are kept."""
 
-    def get(self, stage: str) -> Value | None: ...
+    def get(self, stage: str) -> Output | None: ...
 
-    def put(self, stage: str, value: Value) -> None: ...
+    def put(self, stage: str, output: Output) -> None: ...
 
 
 class Sample(NamedTuple):
     images: np.ndarray  # uint8 (count, size, size)
     depths: np.ndarray  # from 0 at the head to 1 at the feet
     indices: np.ndarray | None = None  # of the slices, where the images are whole ones
-
-    def plain(self) -> dict[str, Any]:
-        indices = None if self.indices is None else self.indices.tolist()
-        return {"depths": np.asarray(self.depths, float).tolist(), "indices": indices}
 
 
 class Stages:
@@ -41,7 +37,7 @@ class Stages:
 
     def __init__(self, read: Callable[[], Scan], count: int, networks: Networks, shelf: Shelf | None = None) -> None:
         self.read, self.networks, self.recipe = read, networks, networks.recipe
-        self._count, self._shelf, self._values = count, shelf, dict[str, Value]()
+        self._count, self._shelf, self._outputs = count, shelf, dict[str, Output]()
 
     @classmethod
     def of(cls, scan: Scan, networks: Networks) -> "Stages":
@@ -50,29 +46,29 @@ class Stages:
     def __len__(self) -> int:
         return self._count
 
-    def value(self, stage: str) -> Value:
-        if stage not in self._values:
-            value = self._shelf.get(stage) if self._shelf else None
-            if value is None:
-                value = STAGES[stage].compute(self)
+    def output(self, stage: str) -> Output:
+        if stage not in self._outputs:
+            output = self._shelf.get(stage) if self._shelf else None
+            if output is None:
+                output = STAGES[stage].compute(self)
                 if self._shelf:
-                    self._shelf.put(stage, value)
-            self._values[stage] = value
-        return self._values[stage]
+                    self._shelf.put(stage, output)
+            self._outputs[stage] = output
+        return self._outputs[stage]
 
     @property
     def images(self) -> np.ndarray:
         """Every slice, windowed: uint8 (slices, size, size), head first."""
-        return self.value("slices").array
+        return self.output("slices").array
 
     @cached_property
     def embeddings(self) -> np.ndarray:
         """Unit-length float32 (slices, width), from the recipe's encoder."""
-        return self.value("embeddings").array
+        return self.output("embeddings").array
 
     @property
     def profile(self) -> Profile:
-        return Profile.from_array(self.value("lungs").array)
+        return Profile.from_array(self.output("lungs").array)
 
     def take(self, indices: Any) -> Sample:
         """The sample made of these whole slices, in anatomical order."""
@@ -80,7 +76,7 @@ class Stages:
         if not len(indices) or indices.dtype.kind not in "iu" or indices[0] < 0 or indices[-1] >= len(self):
             raise ErfError(f"the sampler {self.recipe.sampler} must pick whole numbers from 0 to len(scan) - 1.")
         # Without a store to fill, only the picked slices need windowing.
-        images = self.images[indices] if self._shelf or "slices" in self._values else self.window(indices)
+        images = self.images[indices] if self._shelf or "slices" in self._outputs else self.window(indices)
         return Sample(images, indices / max(1, len(self) - 1), indices)
 
     @cached_property
@@ -100,13 +96,13 @@ class Stages:
 
     @cached_property
     def sample(self) -> Sample:
-        images, plain = self.value("sample")
-        return Sample(images, np.array(plain["depths"]), plain["indices"] and np.array(plain["indices"]))
+        images, depths, indices = self.output("sample")
+        return Sample(images, np.array(depths), None if indices is None else np.array(indices))
 
     @property
-    def inputs(self) -> Value:
+    def inputs(self) -> Output:
         """What the classifier takes: a frozen backbone's features, or else the images."""
-        return self.value(last_stage(self.recipe))
+        return self.output(last_stage(self.recipe))
 
     def window(self, indices: np.ndarray) -> np.ndarray:
         return windowed(self.read(), indices.tolist(), self.recipe.window, self.recipe.size)

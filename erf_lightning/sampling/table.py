@@ -17,44 +17,53 @@ if TYPE_CHECKING:
 PROFILE_WEIGHT = 8  # copies of each measure, so that the L2 penalty weighs it as so many features
 
 
-class Value(NamedTuple):
-    """What a stage gives."""
+class Output(NamedTuple):
+    """What a stage gives. From `sample` on, the array has a row for each of the sample's images."""
 
     array: np.ndarray
-    attributes: dict[str, Any]  # plain values; from `sample` on, the images' `depths` and `indices`
+    depths: list[float] | None = None  # of those images, from 0 at the head to 1 at the feet
+    indices: list[int] | None = None  # of their slices, where they are whole ones
+
+    @property
+    def attributes(self) -> dict[str, Any]:
+        """What the store keeps beside the array."""
+        return {} if self.depths is None else {"depths": self.depths, "indices": self.indices}
 
 
 class Stage(NamedTuple):
-    compute: Callable[[Stages], Value]
+    compute: Callable[[Stages], Output]
     inputs: tuple[str, ...]  # the stages that it may ask for
     settings: tuple[str, ...]  # the fields of the recipe that it reads itself
     revision: int  # raise it whenever `compute` would answer otherwise
     needs: str = ""  # a field of the recipe, without which the stage is left out
 
 
-def slices(scan: Stages) -> Value:
-    return Value(scan.window(np.arange(len(scan))), {})
+def slices(scan: Stages) -> Output:
+    return Output(scan.window(np.arange(len(scan))))
 
 
-def lungs(scan: Stages) -> Value:
-    return Value(np.array(lung_profile(scan.read()), np.float32), {})
+def lungs(scan: Stages) -> Output:
+    return Output(np.array(lung_profile(scan.read()), np.float32))
 
 
-def embeddings(scan: Stages) -> Value:
-    return Value(scan.networks.run("encoder", scan.images), {})
+def embeddings(scan: Stages) -> Output:
+    return Output(scan.networks.run("encoder", scan.images))
 
 
-def sample(scan: Stages) -> Value:
-    return Value(scan.chosen.images, scan.chosen.plain())
+def sample(scan: Stages) -> Output:
+    images, depths, indices = scan.chosen
+    return Output(images, np.asarray(depths, float).tolist(), None if indices is None else indices.tolist())
 
 
-def features(scan: Stages) -> Value:
+def features(scan: Stages) -> Output:
     images, profile = scan.sample.images, scan.profile
     seen = scan.networks.run("backbone", images, lung_masks(images))
     # A slice alone cannot tell a nodule from a vessel. The profile has seen the slices around it.
     places = scan.sample.depths * (len(scan) - 1)
     measured = np.log1p([np.interp(places, profile.slices, v / 100) for v in (profile.opacity, profile.nodule)])
-    return Value(np.hstack([seen, np.tile(measured.T, PROFILE_WEIGHT)], dtype=np.float32), scan.sample.plain())
+    return scan.output("sample")._replace(
+        array=np.hstack([seen, np.tile(measured.T, PROFILE_WEIGHT)], dtype=np.float32)
+    )
 
 
 STAGES = {

@@ -8,27 +8,27 @@ from torch import Tensor
 from ..models.classifier import Classifier
 from ..models.device import exact
 from ..models.heads import discrepancy
-from ..sampling.table import Value
+from ..sampling.table import Output
 from .policy import Answer
 
 MOST_WEIGHED = 128  # slices; leaving each out in turn costs their number squared
 
 
-def as_batch(classifier: Classifier, inputs: Value) -> tuple[Tensor, Tensor, Tensor]:
+def as_batch(classifier: Classifier, inputs: Output) -> tuple[Tensor, Tensor, Tensor]:
     """Features, depths and mask, for a batch of this one scan."""
     device = classifier.heads.main.weight.device
-    array, depths = (torch.tensor(x, device=device)[None] for x in (inputs.array, inputs.attributes["depths"]))
+    array, depths = (torch.tensor(x, device=device)[None] for x in (inputs.array, inputs.depths))
     mask = torch.ones_like(depths, dtype=torch.bool)
     return classifier.encode(array, mask), depths, mask
 
 
 @exact()
-def fuse(classifier: Classifier, inputs: Value) -> Tensor:
+def fuse(classifier: Classifier, inputs: Output) -> Tensor:
     return classifier.fusion(*as_batch(classifier, inputs))[0]
 
 
 @exact()
-def answer_for(classifier: Classifier, inputs: Value) -> Answer:
+def answer_for(classifier: Classifier, inputs: Output) -> Answer:
     features, depths, mask = as_batch(classifier, inputs)
     count = mask.shape[1]
     if 1 < count <= MOST_WEIGHED:  # the whole scan, then the scan without each slice in turn
@@ -43,4 +43,4 @@ def answer_for(classifier: Classifier, inputs: Value) -> Answer:
         "spread": odds.sigmoid().std(correction=0),
         "influence": odds[0] - odds[1:],
     }
-    return Answer(**{name: value.tolist() for name, value in plain.items()}, picks=inputs.attributes["indices"] or [])
+    return Answer(**{name: value.tolist() for name, value in plain.items()}, picks=inputs.indices or [])

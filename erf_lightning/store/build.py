@@ -16,7 +16,7 @@ from ..reader import read_source
 from ..sampling.networks import Weights, shared_networks
 from ..sampling.recipe import Recipe
 from ..sampling.stages import Stages
-from ..sampling.table import Value, ancestry, last_stage, stages_of
+from ..sampling.table import STAGES, Output, ancestry, last_stage, stages_of
 from ..scans.source import Source
 from ..workers import Workers
 from .records import judged, judged_again
@@ -41,12 +41,12 @@ class Entry:
     def slices(self) -> int:
         return self.record["shape"][0]
 
-    def read(self, stage: str) -> Value:
+    def read(self, stage: str) -> Output:
         return self.store.read(
             group_name(stage, self.recipe), self.sample_key if _follows_sampler(stage) else self.record["key"]
         )
 
-    def inputs(self) -> Value:
+    def inputs(self) -> Output:
         return self.read(last_stage(self.recipe))
 
 
@@ -58,14 +58,14 @@ class _Shelf:
     groups: dict[str, str]
     keys: dict[str, str]
 
-    def get(self, stage: str) -> Value | None:
+    def get(self, stage: str) -> Output | None:
         if stage in self.groups and (self.store.path / self.groups[stage] / self.keys[stage]).exists():
             with suppress(DamageError):
                 return self.store.read(self.groups[stage], self.keys[stage])
         return None
 
-    def put(self, stage: str, value: Value) -> None:
-        self.store.write(self.groups[stage], self.keys[stage], value)
+    def put(self, stage: str, output: Output) -> None:
+        self.store.write(self.groups[stage], self.keys[stage], output)
 
 
 def _follows_sampler(stage: str) -> bool:
@@ -119,11 +119,12 @@ def build_scan(store: Store, recipe: Recipe, weights: Weights, source: Source) -
     stages = Stages(read, record["shape"][0], shared_networks(recipe, weights), shelf)
     try:
         if recipe.own_sampler:  # its code can change unseen, so it always runs, and its result names what follows
-            key = digest(xxhash.xxh3_128_hexdigest(stages.chosen.images.tobytes()), stages.chosen.plain())
+            chosen = STAGES["sample"].compute(stages)
+            key = digest(xxhash.xxh3_128_hexdigest(chosen.array.tobytes()), chosen.attributes)
             shelf.keys.update((stage, key) for stage in groups if _follows_sampler(stage))
         for stage, group in groups.items():
             if not store.has(group, shelf.keys[stage]):
-                stages.value(stage)
+                stages.output(stage)
         if "status" not in record:
             scan = read()
             record |= judged(scan, stages.profile) | scan.details | surroundings(scan)

@@ -11,7 +11,7 @@ import numpy as np
 from ..disk import digest, drafting, read_json, remove, write_json
 from ..errors import ErfError, out_of_memory
 from ..sampling.recipe import Recipe
-from ..sampling.table import Value, settings, stages_of
+from ..sampling.table import Output, settings, stages_of
 
 VERSION = 2
 
@@ -69,7 +69,7 @@ class Store:
             return False
         return "zarr.json" in names and any(name.startswith("c.") for name in names)
 
-    def read(self, group: str, key: str) -> Value:
+    def read(self, group: str, key: str) -> Output:
         """Raises DamageError, having removed what was damaged."""
         import zarr
 
@@ -87,13 +87,13 @@ class Store:
                 f"{path} was damaged, and has been removed. Run the command again to rebuild it; "
                 "`erf-cache verify` finds all damage at once."
             ) from error
-        return Value(values, plain)
+        return Output(values, **plain)
 
-    def write(self, group: str, key: str, value: Value) -> None:
+    def write(self, group: str, key: str, output: Output) -> None:
         import zarr
         from zarr.codecs import BloscCodec, Crc32cCodec
 
-        values, plain = value
+        values, plain = output.array, output.attributes
         try:
             with drafting(self.path / group / key) as draft:
                 zarr.create_array(

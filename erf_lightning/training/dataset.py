@@ -33,8 +33,8 @@ class ScanDataset(Dataset[tuple[Tensor, Tensor, int]]):
         return len(self.rows)
 
     def __getitem__(self, index: int) -> tuple[Tensor, Tensor, int]:
-        array, plain = self.cohort.inputs(row := int(self.rows[index]))
-        return torch.from_numpy(array), torch.tensor(plain["depths"]), int(self.cohort.labels[row])
+        inputs = self.cohort.inputs(row := int(self.rows[index]))
+        return torch.from_numpy(inputs.array), torch.tensor(inputs.depths), int(self.cohort.labels[row])
 
     @staticmethod
     def collate(scans: list[tuple[Tensor, Tensor, int]]) -> Batch:

@@ -47,4 +47,4 @@ def contents(cache):
     """Every array in the cache's one store."""
     (store,) = map(Store, Path(cache).glob("*.zarr"))
     values = {(group.name, key): store.read(group.name, key) for group in store.groups() for key in store.arrays(group)}
-    return {name: (array.tobytes(), plain) for name, (array, plain) in values.items()}
+    return {name: (output.array.tobytes(), output.attributes) for name, output in values.items()}

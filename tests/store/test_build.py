@@ -40,15 +40,15 @@ def test_changing_the_budget_repeats_no_reading_and_no_embedding(monkeypatch):
     monkeypatch.setattr(
         Networks, "run", lambda self, role, *arrays: roles.append(role) or original(self, role, *arrays)
     )
-    assert len(load(sampler="css", encoder=SMALL_NETWORK, slices=6).entries[0].inputs()[1]["indices"]) == 6
+    assert len(load(sampler="css", encoder=SMALL_NETWORK, slices=6).entries[0].inputs().indices) == 6
     assert roles == ["backbone"] * 4
 
 
 def test_a_changed_file_or_setting_is_never_served_stale():
-    before = load().entries[0].inputs()[0]
-    assert not np.array_equal(load(window=(40, 400)).entries[0].inputs()[0], before)
+    before = load().entries[0].inputs().array
+    assert not np.array_equal(load(window=(40, 400)).entries[0].inputs().array, before)
     save_dicom(make_phantom(99, size=48, slices=16).scan, "in/a/0", "0")
-    assert not np.array_equal(load().entries[0].inputs()[0], before)
+    assert not np.array_equal(load().entries[0].inputs().array, before)
 
 
 def test_a_bad_scan_is_named_and_stops_no_other():
@@ -62,7 +62,7 @@ def test_a_bad_scan_is_named_and_stops_no_other():
 def test_the_store_serves_without_the_source_files_and_opens_in_zarr():
     entry = load().entries[0]
     shutil.rmtree("in")
-    assert len(load(slices=5).entries[0].inputs()[0]) == 5
+    assert len(load(slices=5).entries[0].inputs().array) == 5
     (group,) = entry.store.path.glob("slices-*")
     assert zarr.open_group(entry.store.path, mode="r")[f"{group.name}/{entry.record['key']}"].shape == (16, 32, 32)
 
@@ -71,7 +71,7 @@ def test_the_store_serves_without_the_source_files_and_opens_in_zarr():
 @pytest.mark.parametrize("harm", ["delete", "flip", "metadata"])
 def test_a_harmed_array_is_repaired_and_never_read_wrong(stage, harm):
     entry = load().entries[0]
-    expected = entry.read(stage)[0]
+    expected = entry.read(stage).array
     (chunk,) = entry.store.path.glob(f"{stage}-*/{entry.record['key']}/c.*")
     if harm == "delete":
         chunk.unlink()
@@ -82,7 +82,7 @@ def test_a_harmed_array_is_repaired_and_never_read_wrong(stage, harm):
         file.write_bytes(data)
         with pytest.raises(ErfError, match="damaged"):
             entry.read(stage)
-    np.testing.assert_array_equal(load().entries[0].read(stage)[0], expected)
+    np.testing.assert_array_equal(load().entries[0].read(stage).array, expected)
 
 
 def test_verify_finds_damage_and_prune_keeps_only_the_latest_build(monkeypatch):
