@@ -67,7 +67,7 @@ class _Chest:
     def __init__(self, scan: Scan, profile: Profile) -> None:
         self.scan, self.profile, self.view = scan, profile, glance(scan)
         self.at = sectioner(scan, self.view)
-        self.count, self.step = len(scan.voxels), step_mm(scan)
+        self.count, self.step = len(scan), step_mm(scan)
         shown = np.flatnonzero(~self.view.blank)  # blank slices at either end are padding
         self.first, self.last = (int(shown[0]), int(shown[-1])) if len(shown) else (0, self.count - 1)
         self.length = (self.last - self.first + 1) * self.step
@@ -136,7 +136,7 @@ class _Chest:
     def wrong_size(self) -> Verdict | None:
         if not self.scan.spacing:
             return None
-        _, depth, width = np.multiply(self.scan.voxels.shape, self.scan.spacing)
+        _, depth, width = np.multiply(self.scan.shape, self.scan.spacing)
         if (field := min(depth, width)) < LEAST_FIELD_MM:
             advice = "Give the axial series or, if this is it, mend the voxel size (spacing) in its header."
             return Verdict("unsuitable", f"it spans only {field:.0f} mm across the body. {advice}")

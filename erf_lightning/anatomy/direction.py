@@ -11,14 +11,15 @@ def turn_head_first(scan: Scan) -> None:
     if not runs_base_first(scan):
         scan.notes.append("Assumed that the images run head first; the lungs' shape does not say otherwise.")
         return
-    for index in range(len(scan.voxels) // 2):
+    for index in range(len(scan) // 2):
         scan.voxels[[index, -1 - index]] = scan.voxels[[-1 - index, index]]
+    scan.source_images.reverse()
     scan.notes.append("The lungs' shape shows that the images run from base to apex, so they were reversed.")
 
 
 def runs_base_first(scan: Scan) -> bool:
     """Lungs lie close to the midline at the apex, and far from it at the base. False when in doubt."""
-    count = len(scan.voxels)
+    count = len(scan)
     if count < 12:
         return False
     half = np.linspace(0, count / 2 - 1, 12).astype(int)

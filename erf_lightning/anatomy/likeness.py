@@ -31,11 +31,11 @@ DISC = cv2.getStructuringElement(cv2.MORPH_ELLIPSE, (5, 5))
 
 def sketch(scan: Scan) -> str:
     """Hexadecimal, or empty where the scan shows too little lung to be recognised by."""
-    if min(scan.voxels.shape[1:]) < LEAST_SIDE:
+    if min(scan.shape[1:]) < LEAST_SIDE:
         return ""
-    count = len(scan.voxels)
+    count = len(scan)
     places = np.arange(0, count, max(1, count // LEAST_SLICES))
-    planes = np.stack(threaded(lambda index: _shrunk(scan.voxels[index]), places))
+    planes = np.stack(threaded(lambda index: _shrunk(scan.plane(index)), places.tolist()))
     if not scan.hounsfield and grey_to_levels(scan.voxels)[1]:  # put a chest wall where it was blacked out
         planes[planes <= BLACK] = 255
     lung, tissue = np.percentile(planes[:, SIDE // 6 : -SIDE // 6 : 3, SIDE // 6 : -SIDE // 6 : 3], (5, 95))
@@ -45,10 +45,10 @@ def sketch(scan: Scan) -> str:
     vessels, shares = zip(*threaded(lambda plane: _vessels(plane, aerated), planes), strict=True)
     if np.mean(shares) < LEAST_LUNG:
         return ""
-    mixed = np.zeros(SIDE**2)
+    mixed, stacked = np.zeros(SIDE**2), np.array(vessels)
     for wave, signs in enumerate(_signs()):
         weights = np.cos(np.pi * wave * (places + 0.5) / count).astype(np.float32)
-        pattern = np.einsum("z,zyx->yx", weights, np.array(vessels))
+        pattern = np.einsum("z,zyx->yx", weights, stacked)
         strength = np.sqrt(_blur(pattern**2, 3))  # evened out, so that no one spot decides
         pattern = (pattern / (strength + strength.mean() + 1e-9)).ravel()
         mixed += signs * pattern / (np.linalg.norm(pattern) + 1e-9) * np.clip(count / SLICES_PER_WAVE - wave, 0, 1)

@@ -43,13 +43,13 @@ def level(hu: float) -> float:
 
 def coarsener(scan: Scan) -> Callable[[int], np.ndarray]:
     """A function from a slice's index to its coarse copy."""
-    shape = np.array(scan.voxels.shape[1:])
+    shape = np.array(scan.shape[1:])
     extent = shape * (np.array(scan.spacing[1:]) if scan.spacing else ASSUMED_FIELD_MM / shape.max())
     rows, columns = (int(size) for size in (extent / PIXEL_MM).round().clip(4, MOST_PIXELS))
     table, masked = (None, False) if scan.hounsfield else grey_to_levels(scan.voxels)
 
     def coarse(index: int) -> np.ndarray:
-        small = cv2.resize(scan.voxels[index], (columns, rows))
+        small = cv2.resize(scan.plane(index), (columns, rows))
         if table is None:
             return cv2.convertScaleAbs(small, alpha=1 / HU_PER_LEVEL, beta=level(0))
         levels = cv2.LUT(small, table)

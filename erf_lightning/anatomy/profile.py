@@ -38,11 +38,11 @@ class Profile(NamedTuple):
 
 
 def step_mm(scan: Scan) -> float:
-    return scan.spacing[0] if scan.spacing else min(ASSUMED_LENGTH_MM / len(scan.voxels), 10)
+    return scan.spacing[0] if scan.spacing else min(ASSUMED_LENGTH_MM / len(scan), 10)
 
 
 def lung_profile(scan: Scan) -> Profile:
-    count, stride = len(scan.voxels), max(1, int(WIDEST_STEP_MM / step_mm(scan)))
+    count, stride = len(scan), max(1, int(WIDEST_STEP_MM / step_mm(scan)))
     slices = np.union1d(np.arange(0, count, stride), count - 1)
     coarse = coarsener(scan)
     sections = threaded(lambda index: section(coarse(index)), slices)

@@ -13,7 +13,7 @@ BORDER = 4  # pixels of the coarse copy
 def surroundings(scan: Scan) -> dict[str, list[float]]:
     """`outside` describes the grey levels and the noise there; `background` is the share blacked out."""
     coarse, rows = coarsener(scan), []
-    for index in np.linspace(0, len(scan.voxels) - 1, 6)[1:-1].round().astype(int):
+    for index in np.linspace(0, len(scan) - 1, 6)[1:-1].round().astype(int):
         found = section(coarse(index))
         left, top, width, height = found.body
         # The middle of the body is hidden too, since a white lung has no outline to find.
@@ -23,9 +23,7 @@ def surroundings(scan: Scan) -> dict[str, list[float]]:
             cv2.fillConvexPoly(hidden, cv2.convexHull(cv2.findNonZero(found.lung)), 1)
         outside = cv2.dilate(hidden, np.ones((2 * MARGIN_MM // PIXEL_MM + 1,) * 2, np.uint8)) == 0
         outside[0, 0] = True
-        grey = cv2.resize(
-            to_grey(scan.voxels[index], LUNG_WINDOW), outside.shape[::-1], interpolation=cv2.INTER_NEAREST
-        )
+        grey = cv2.resize(to_grey(scan.plane(index), LUNG_WINDOW), outside.shape[::-1], interpolation=cv2.INTER_NEAREST)
         shown, border = grey[outside], outside.copy()
         border[BORDER:-BORDER, BORDER:-BORDER] = False
         grain = np.abs(cv2.Laplacian(grey, cv2.CV_16S))[outside]

@@ -59,7 +59,7 @@ def check(argv: list[str], **about: str) -> int:
 def _examine(source: Source) -> dict[str, Any]:
     scan = read_source(source)
     verdict = judge_chest(scan, lung_profile(scan))
-    facts = {"notes": scan.notes, "shape": scan.voxels.shape, "format": scan.details["format"], "digest": scan.digest()}
+    facts = {"notes": scan.notes, "shape": scan.shape, "format": scan.acquisition.format, "digest": scan.digest()}
     facts["sketch"] = sketch(scan) if verdict.scored else ""
     return verdict._asdict() | facts | ({"series": source.series.number} if source.series else {})
 

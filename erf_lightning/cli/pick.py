@@ -90,7 +90,7 @@ def _pick(
     row = {"slices": len(stages), "picks": stages.sample.indices.tolist(), "reason": reason, "notes": scan.notes}
     if not draw:
         return row, None
-    _, rows, columns = scan.voxels.shape
+    _, rows, columns = scan.shape
     coronal = to_grey(np.ascontiguousarray(scan.voxels[:, rows * 11 // 20]), recipe.window)  # just behind the heart
     aspect = step_mm(scan) / (scan.spacing[2] if scan.spacing else ASSUMED_FIELD_MM / columns)
     return row, (stages.sample.images, coronal, aspect, bool(scan.spacing))

@@ -41,7 +41,7 @@ class Stages:
 
     @classmethod
     def of(cls, scan: Scan, networks: Networks) -> "Stages":
-        return cls(lambda: scan, len(scan.voxels), networks)
+        return cls(lambda: scan, len(scan), networks)
 
     def __len__(self) -> int:
         return self._count

@@ -18,11 +18,11 @@ def placement(shape: Sequence[int], spacing: Sequence[float] | None, size: int) 
 
 def windowed(scan: Scan, indices: Sequence[int], window: tuple[int, int], size: int) -> np.ndarray:
     """uint8 (len(indices), size, size)."""
-    top, left, rows, columns = placement(scan.voxels.shape, scan.spacing, size)
+    top, left, rows, columns = placement(scan.shape, scan.spacing, size)
     images = np.zeros((len(indices), size, size), np.uint8)
 
     def fill(place: int) -> None:
-        grey = to_grey(scan.voxels[indices[place]], window)
+        grey = to_grey(scan.plane(indices[place]), window)
         while len(grey) >= 2 * rows and grey.shape[1] >= 2 * columns:  # or bicubic would skip pixels
             grey = cv2.resize(grey, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
         resized = cv2.resize(grey, (columns, rows), interpolation=cv2.INTER_CUBIC)

@@ -29,12 +29,14 @@ class VoxelBuffer:
     steps: np.ndarray  # (3, 3): the move that one index along each axis of `voxels` makes, in AXES' terms
     stack_axis: int  # the axis of `voxels` along which the file's planes follow each other
     reverse: bool  # whether they do so backwards
+    origin: np.ndarray  # of `stored`, in patient space
+    stored_steps: np.ndarray
 
     @classmethod
-    def of(cls, shape: tuple[int, ...], steps: np.ndarray) -> "VoxelBuffer":
-        """`steps[i]` is the move in patient space from one index to the next along the file's axis i."""
+    def of(cls, shape: tuple[int, ...], origin: np.ndarray, stored_steps: np.ndarray) -> "VoxelBuffer":
+        """The file's voxel at `index` lies at `origin + index @ stored_steps`."""
         check_size(shape)
-        steps, sizes = steps @ AXES.T, np.linalg.norm(steps, axis=1)
+        steps, sizes = stored_steps @ AXES.T, np.linalg.norm(stored_steps, axis=1)
         if not (np.all((sizes > 0.01) & (sizes < 500)) and abs(np.linalg.det(steps)) > 0.3 * sizes.prod()):
             raise ScanError("its header gives an impossible voxel size or orientation. Export it again.")
         cosines = np.abs(steps) / sizes[:, None]
@@ -42,22 +44,38 @@ class VoxelBuffer:
         signs = np.where(steps[order, range(3)] < 0, -1, 1)
         voxels = np.empty([shape[axis] for axis in order], np.int16)
         stored = voxels[:: signs[0], :: signs[1], :: signs[2]].transpose(np.argsort(order))
-        return cls(voxels, stored, steps[order] * signs[:, None], order.index(0), signs[order.index(0)] < 0)
+        axis = order.index(0)
+        return cls(voxels, stored, steps[order] * signs[:, None], axis, signs[axis] < 0, origin, stored_steps)
 
-    def scan(self, notes: list[str], details: dict[str, str], depths: np.ndarray | None = None) -> Scan:
+    def scan(self, notes: list[str], depths: np.ndarray | None = None) -> Scan:
         """The filled volume. `depths` are the planes' positions in steps, where they are uneven."""
         check_hounsfield(self.voxels)
-        voxels, sizes = self.voxels, np.linalg.norm(self.steps, axis=1)
+        voxels, steps, last = self.voxels, self.steps, np.subtract(self.stored.shape, 1.0)
         if depths is not None:
             voxels = _respace(voxels, self.stack_axis, depths[-1] - depths[::-1] if self.reverse else depths)
-        units = self.steps / sizes[:, None]
+            last[0] = depths[-1]
+        units = steps / np.linalg.norm(steps, axis=1, keepdims=True)
         shear = np.degrees(np.arcsin(np.abs(units @ units.T - np.eye(3)).max()))
         turn = np.degrees(np.arccos(np.diag(units).min().clip(max=1)))
         if min(voxels.shape) > 1 and (shear > SHEAR_DEGREES or turn > TURN_DEGREES):
             notes.append(f"The slices were tilted by {turn:.0f} degrees, and were resampled upright.")
-            sizes = np.diag(self.steps)
-            voxels = _upright(voxels, np.linalg.inv(self.steps).T * sizes)
-        return Scan(voxels, tuple(round(float(size), 3) for size in sizes), notes, details)
+            voxels, steps = _upright(voxels, np.linalg.inv(steps).T * np.diag(steps)), np.diag(np.diag(steps))
+        middle = self.origin + last / 2 @ self.stored_steps  # which neither resampling moves
+        affine = np.eye(4)
+        affine[:3] = np.c_[(steps @ AXES).T, middle - np.subtract(voxels.shape, 1) / 2 @ steps @ AXES]
+        spacing = tuple(round(float(size), 3) for size in np.linalg.norm(steps, axis=1))
+        return Scan(voxels, spacing, notes, affine=affine)
+
+    def nearest_planes(self, scan: Scan, depths: np.ndarray | None) -> list[int]:
+        """For each slice, the file's plane that lies nearest its middle. None do where the planes are not axial."""
+        assert scan.affine is not None
+        if self.stack_axis:
+            return []
+        _, rows, columns = scan.shape
+        middles = np.array([(index, (rows - 1) / 2, (columns - 1) / 2, 1) for index in range(len(scan))])
+        places = (middles @ scan.affine[:3].T - self.origin) @ np.linalg.inv(self.stored_steps)[:, 0]
+        planes = np.arange(len(self.stored))
+        return np.interp(places, planes if depths is None else depths, planes).round().astype(int).tolist()
 
 
 def even_step(positions: np.ndarray, notes: list[str]) -> tuple[float, np.ndarray | None]:

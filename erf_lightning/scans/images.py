@@ -12,7 +12,7 @@ from ..grouping import grouped
 from ..workers import threaded
 from .files import File, check_packing, decoding, pattern
 from .hounsfield import is_hounsfield, rescale, sparse
-from .scan import Scan
+from .scan import Acquisition, Scan, SourceImage
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 MARKERS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
@@ -65,7 +65,7 @@ def read_images(files: list[File], notes: list[str]) -> Scan:
         voxels = _hounsfield(voxels, notes)
     else:
         notes.append("Assumed that the 8-bit images show a lung window.")
-    return Scan(voxels, None, notes, {"format": kind})
+    return Scan(voxels, None, notes, Acquisition(kind), source_images=[SourceImage(file.name) for file in files])
 
 
 def _deep(image: Image.Image) -> bool:

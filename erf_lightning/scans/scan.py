@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from math import prod
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -14,22 +15,56 @@ AIR_HU = -1024  # anything lower is padding, and is read as this
 LUNG_WINDOW = (-600, 1500)  # level and width, in Hounsfield units
 
 
+class Acquisition(NamedTuple):
+    """Only DICOM records more than its format."""
+
+    format: str = ""
+    scanner: str = ""
+    kernel: str = ""
+    date: str = ""
+
+
+class SourceImage(NamedTuple):
+    """The image that a slice was read from."""
+
+    file: str  # its name, without the folder
+    frame: int = 0  # within a multi-frame DICOM file, from 0
+    number: int | None = None  # DICOM's InstanceNumber
+    uid: str = ""  # DICOM's SOPInstanceUID
+
+
 @dataclass(frozen=True, eq=False)
 class Scan:
     """`voxels` run [head to foot, front to back, patient's right to left].
 
     They are int16 Hounsfield units, or uint8 grey where the files hold nothing better. `spacing` is in
-    millimetres along the same axes, and None for image stacks, which record neither size nor side.
+    millimetres along the same axes. `affine` takes (slice, row, column, 1) to DICOM's patient space: millimetres to
+    the patient's left, back and head. Both are None for image stacks, which record neither size nor side.
+
+    Code that needs only some slices takes `shape` and `plane`, so that a reader is free to decode them on demand.
     """
 
     voxels: np.ndarray
     spacing: tuple[float, ...] | None = None
     notes: list[str] = field(default_factory=list)
-    details: dict[str, str] = field(default_factory=dict)  # format; from DICOM also scanner, kernel, date
+    acquisition: Acquisition = field(default_factory=Acquisition)
+    affine: np.ndarray | None = None
+    # For each slice; the nearest, if it was resampled. Empty for a coronal or sagittal series.
+    source_images: list[SourceImage] = field(default_factory=list)
 
     def __post_init__(self) -> None:
         if self.voxels.ndim != 3 or not self.voxels.size or self.voxels.dtype not in (np.int16, np.uint8):
             raise ScanError("voxels must be a 3-D array of int16 Hounsfield units or uint8 grey.")
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.voxels.shape
+
+    def plane(self, index: int) -> np.ndarray:
+        return self.voxels[index]
 
     @property
     def hounsfield(self) -> bool:

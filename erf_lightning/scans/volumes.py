@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
@@ -16,7 +17,7 @@ from ..workers import threaded
 from .files import File, check_packing, decoding
 from .geometry import VoxelBuffer
 from .hounsfield import rescale
-from .scan import Scan, check_size
+from .scan import Acquisition, Scan, SourceImage, check_size
 
 SUFFIXES = {
     ".nii": "NIfTI",
@@ -78,7 +79,8 @@ def read_volume(files: list[File], notes: list[str]) -> Scan:
             stream.seek(0)
             with igzip.open(stream) if start.startswith(GZIP) else stream as unpacked:
                 buffer = _read_nifti(files, unpacked, notes)
-    return buffer.scan(notes, {"format": kind})
+    scan = buffer.scan(notes)
+    return replace(scan, acquisition=Acquisition(kind), source_images=[SourceImage(files[0].name)] * len(scan))
 
 
 def _read_nifti(files: list[File], stream: IO[bytes], notes: list[str]) -> VoxelBuffer:
@@ -96,7 +98,8 @@ def _read_nifti(files: list[File], stream: IO[bytes], notes: list[str]) -> Voxel
         raise ScanError("it holds colours or complex numbers, not Hounsfield units. Convert the CT again.")
     check_packing(shape, files)
     millimetres = _millimetres(header.get_xyzt_units()[0])
-    buffer = VoxelBuffer.of(shape[::-1], _nifti_axes(header, notes).T[::-1] * RAS_TO_LPS * millimetres)
+    *axes, origin = _nifti_affine(header, notes)[:3].T * RAS_TO_LPS * millimetres
+    buffer = VoxelBuffer.of(shape[::-1], origin, np.array(axes[::-1]))
     slope, intercept = header.get_slope_inter()
     stream.seek(max(header.get_data_offset(), len(start) + 4))
     count = max(1, CHUNK_BYTES // (shape[0] * shape[1] * dtype.itemsize))
@@ -111,8 +114,8 @@ def _read_nifti(files: list[File], stream: IO[bytes], notes: list[str]) -> Voxel
     return buffer
 
 
-def _nifti_axes(header: Any, notes: list[str]) -> np.ndarray:
-    """(3, 3): a column for each voxel axis, in RAS."""
+def _nifti_affine(header: Any, notes: list[str]) -> np.ndarray:
+    """(4, 4), from voxel indices to RAS."""
     if not header["sform_code"] and not header["qform_code"]:
         raise ScanError(NO_ORIENTATION)
     header["pixdim"][0] = -1 if header["pixdim"][0] < 0 else 1
@@ -124,11 +127,11 @@ def _nifti_axes(header: Any, notes: list[str]) -> np.ndarray:
         for part in parts:
             header[part] /= length
     if not header["sform_code"]:
-        return header.get_qform()[:3, :3]
+        return header.get_qform()
     axes = header.get_sform()[:3, :3]
     if header["qform_code"] and not (length < 1.001 and np.abs(header.get_qform()[:3, :3] - axes).max() <= 0.05):
         notes.append("The header's qform and sform disagree; the sform was used.")
-    return axes
+    return header.get_sform()
 
 
 def _nrrd_units(header: bytes) -> list[float]:
@@ -180,7 +183,9 @@ def _read_itk(files: list[File], kind: str, header: bytes) -> VoxelBuffer:
         rank = reader.GetDimension()
         axes = (np.reshape(reader.GetDirection(), (rank, rank)) * reader.GetSpacing())[:3, :3]
         check_packing(shape, files)
-        buffer = VoxelBuffer.of(shape[::-1], axes.T[::-1] * millimetres)
+        buffer = VoxelBuffer.of(
+            shape[::-1], np.multiply(reader.GetOrigin()[:3], millimetres), axes.T[::-1] * millimetres
+        )
         image = reader.Execute()
     _fill(sitk.GetArrayViewFromImage(image).reshape(shape[::-1]), 1, 0, buffer.stored)
     return buffer

@@ -142,7 +142,7 @@ def _screen(model: CheckpointFile, source: Source) -> tuple[dict[str, Any], byte
         "pixels": scan.digest(),
         "captions": captions,
         "sides": bool(scan.spacing),
-        "slices": len(scan.voxels),
+        "slices": len(scan),
     }
     return row, picture, model.about()
 

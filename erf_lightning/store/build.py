@@ -127,7 +127,7 @@ def build_scan(store: Store, recipe: Recipe, weights: Weights, source: Source) -
                 stages.output(stage)
         if "status" not in record:
             scan = read()
-            record |= judged(scan, stages.profile) | scan.details | surroundings(scan)
+            record |= judged(scan, stages.profile) | scan.acquisition._asdict() | surroundings(scan)
             store.write_record(source.fingerprint, record := record | {"spacing": scan.spacing, "notes": scan.notes})
     finally:
         read.cache_clear()  # do not leave the voxels to the cycle collector

@@ -76,7 +76,7 @@ class Store:
         path = self.path / group / key
         try:
             array = zarr.open_array(path, mode="r", zarr_format=3)
-            values, plain = np.asarray(array[...]), dict(array.attrs)
+            values, plain = np.asarray(array[...]), dict[str, Any](array.attrs)
             if not self.has(group, key) or plain.pop("digest") != digest(values.shape, plain):
                 raise ValueError("the chunk is missing, or its description has changed")
         except Exception as error:

@@ -17,7 +17,7 @@ from pydicom.valuerep import TEXT_VR_DELIMS
 from ..files import File, most_unpacked, overpacked
 from ..scan import check_size
 
-KEYWORDS = """SOPClassUID ImageType Modality PatientID StudyInstanceUID StudyDate SeriesInstanceUID
+KEYWORDS = """SOPClassUID SOPInstanceUID ImageType Modality PatientID StudyInstanceUID StudyDate SeriesInstanceUID
 SeriesNumber SeriesDescription BodyPartExamined Manufacturer ManufacturerModelName ConvolutionKernel
 AcquisitionNumber TemporalPositionIndex StackID InstanceNumber ImagePositionPatient ImageOrientationPatient
 PixelSpacing SliceThickness RescaleSlope RescaleIntercept RescaleType Rows Columns NumberOfFrames

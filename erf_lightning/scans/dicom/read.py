@@ -1,5 +1,7 @@
 """A stack of DICOM frames -> Scan."""
 
+from dataclasses import replace
+
 import numpy as np
 from pydicom import uid
 
@@ -8,7 +10,7 @@ from ...grouping import grouped
 from ...workers import threaded
 from ..files import check_packing, decoding
 from ..geometry import VoxelBuffer, even_step
-from ..scan import Scan
+from ..scan import Acquisition, Scan, SourceImage
 from ..source import Source
 from .header import Frame, read_frames
 from .pixels import decode, encoded_frames, write_hounsfield
@@ -27,7 +29,7 @@ def read_dicom(source: Source, notes: list[str]) -> Scan:
     steps = np.array([step, down * tags["PixelSpacing"][0], along * tags["PixelSpacing"][1]])
     shape = len(frames), tags["Rows"], tags["Columns"]
     check_packing(shape, {frame.file for frame in frames})
-    buffer = VoxelBuffer.of(shape, steps)
+    buffer = VoxelBuffer.of(shape, np.array(tags["ImagePositionPatient"]), steps)
     planes = dict(zip(frames, buffer.stored, strict=True))
 
     def read_file(own: list[Frame]) -> None:
@@ -36,13 +38,21 @@ def read_dicom(source: Source, notes: list[str]) -> Scan:
             threaded(lambda f: write_hounsfield(f, decode(f, encoded[f.index]), planes[f]), own)
 
     threaded(read_file, grouped(frames, lambda frame: frame.file))
-    details = {
-        "format": f"DICOM, {uid.UID(frames[0].syntax).name.partition(',')[0]}",
-        "scanner": f"{tags.get('Manufacturer', '')} {tags.get('ManufacturerModelName', '')}".strip(),
-        "kernel": tags.get("ConvolutionKernel", ""),
-        "date": tags.get("StudyDate", ""),
-    }
-    return buffer.scan(notes, details, depths)
+    acquisition = Acquisition(
+        format=f"DICOM, {uid.UID(frames[0].syntax).name.partition(',')[0]}",
+        scanner=f"{tags.get('Manufacturer', '')} {tags.get('ManufacturerModelName', '')}".strip(),
+        kernel=tags.get("ConvolutionKernel", ""),
+        date=tags.get("StudyDate", ""),
+    )
+    scan = buffer.scan(notes, depths)
+    images = [_source_image(frames[plane]) for plane in buffer.nearest_planes(scan, depths)]
+    return replace(scan, acquisition=acquisition, source_images=images)
+
+
+def _source_image(frame: Frame) -> SourceImage:
+    number = frame.tags.get("InstanceNumber")
+    whole = int(number) if isinstance(number, float) and number.is_integer() else None
+    return SourceImage(frame.file.name, frame.index, whole, frame.tags.get("SOPInstanceUID", ""))
 
 
 def _step(stack: Stack, notes: list[str]) -> tuple[np.ndarray, np.ndarray | None]:
