@@ -21,6 +21,8 @@ from erf_lightning.loading.cached import CachedCohort
 from erf_lightning.options.training import Config
 from erf_lightning.sampling.recipe import Recipe
 from erf_lightning.sampling.table import Output
+from erf_lightning.store.build import Entry
+from erf_lightning.store.record import Record
 from erf_lightning.store.store import Store
 from erf_lightning.training.trainer import TrainingFiles
 from erf_lightning.workers import Workers, cores
@@ -53,9 +55,9 @@ class Simulated:
     case: Case
     recipe: Recipe
     array: np.ndarray
-    record: dict
+    record: Record
     store = Store(Path("simulated"))
-    verdict, slices = Verdict("ok", "", "whole"), SLICES
+    patient = Entry.patient
 
     def inputs(self) -> Output:
         return Output(self.array, np.linspace(0, 1, SLICES).tolist(), list(range(SLICES)))
@@ -77,7 +79,7 @@ def simulate(rng: np.random.Generator, count: int, scenario: Scenario, recipe: R
                 array = 100 + 8 * own[0] + 20 * rng.normal(size=(SLICES, 32, 32))
                 array[:, 8:24, 8:24] += 20 * strength * shown[..., None] * (label > 0)
                 array = array.clip(0, 255).astype(np.uint8)
-            record = {"digest": f"{patient}/{scan}", "sketch": "", "notes": []}
+            record = Record(f"{patient}/{scan}", "", (SLICES,), None, [], Verdict("ok", "", "whole"), None, None)
             entries.append(Simulated(Case(None, str(patient), CLASSES[label]), recipe, array, record))
     return CachedCohort(entries, [], CLASSES[: scenario.classes], [])
 

@@ -1,5 +1,7 @@
 """What a scan shows outside its lungs. The audit asks whether this alone gives the label away."""
 
+from typing import NamedTuple
+
 import cv2
 import numpy as np
 
@@ -10,8 +12,12 @@ MARGIN_MM = 10
 BORDER = 4  # pixels of the coarse copy
 
 
-def surroundings(scan: Scan) -> dict[str, list[float]]:
-    """`outside` describes the grey levels and the noise there; `background` is the share blacked out."""
+class Surroundings(NamedTuple):
+    background: list[float]  # the share that is blacked out
+    outside: list[float]  # the grey levels and the noise
+
+
+def surroundings(scan: Scan) -> Surroundings:
     coarse, rows = coarsener(scan), []
     for index in np.linspace(0, len(scan) - 1, 6)[1:-1].round().astype(int):
         found = section(coarse(index))
@@ -40,4 +46,4 @@ def surroundings(scan: Scan) -> dict[str, list[float]]:
             ]
         )
     background, *rest = np.mean(rows, axis=0).round(4).tolist()
-    return {"background": [background], "outside": rest}
+    return Surroundings([background], rest)

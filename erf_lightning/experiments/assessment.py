@@ -40,13 +40,16 @@ class Assessment:
 
     def unlike(self, policy: Policy) -> int:
         """How many scans the model took for unlike its training scans, by their kind or by their features."""
-        strange = [bool(policy.scope.objection(entry.verdict.extent, entry.slices)) for entry in self.cohort.entries]
+        strange = [
+            bool(policy.scope.objection(entry.record.verdict.extent, entry.record.slices))
+            for entry in self.cohort.entries
+        ]
         return int((strange | ~(self.outcomes.scores["distance"] <= policy.rule.novel_above)).sum())
 
 
 def conclude(cohort: CachedCohort, policy: Policy, row: int, answer: Answer) -> Result:
     entry = cohort.entries[row]
-    return policy.conclude(answer, entry.verdict, entry.slices, entry.record["notes"])
+    return policy.conclude(answer, entry.record.verdict, entry.record.slices, entry.record.notes)
 
 
 def audit_cohort(cohort: CachedCohort) -> dict[str, Any]:

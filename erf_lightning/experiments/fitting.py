@@ -115,7 +115,7 @@ def _save(
         trained=sorted(trained),
         held_out={d: e.case.label for d, e in zip(cohort.digests, cohort.entries, strict=True) if d not in trained},
         warnings=warnings,
-        sketches=sorted({cohort.entries[row].record["sketch"] for row in rows} - {""}),
+        sketches=sorted({cohort.entries[row].record.sketch for row in rows} - {""}),
         lightning={"pytorch-lightning_version": lightning.__version__, "hyper_parameters": dict(model.module.hparams)},
     )
     if model.module.curve:

@@ -56,11 +56,11 @@ def tests_outside(checkpoint: Checkpoint, options: CohortOptions) -> bool:
 def _seen_in_training(checkpoint: Checkpoint, entries: list[Entry]) -> list[str]:
     """For each scan, the reason why it is not new to the model, or nothing."""
     trained, count = set(checkpoint.trained), len(entries)
-    digests = [entry.record["digest"] for entry in entries]
-    sketches = [entry.record["sketch"] for entry in entries] + checkpoint.sketches
+    digests = [entry.record.digest for entry in entries]
+    sketches = [entry.record.sketch for entry in entries] + checkpoint.sketches
     sets = copy_sets(digests + checkpoint.sketches, sketches)
     known = set(sets[count:]) | {number for number, digest in zip(sets, digests, strict=False) if digest in trained}
-    patients = patient_numbers([f"{entry.store.name}/{entry.case.patient}" for entry in entries], sets[:count])
+    patients = patient_numbers([entry.patient for entry in entries], sets[:count])
     met = {patient for patient, number in zip(patients, sets, strict=False) if number in known}
 
     def reason(row: int) -> str:
@@ -92,11 +92,12 @@ def _held_out(screener: Screener, weights: Weights, options: CohortOptions) -> D
         listing = saved_listing(store) or Cohort([])
         roots.append(listing.root)
         for case in listing.cases:
-            if label := checkpoint.held_out.get((store.record(case.source.fingerprint) or {}).get("digest", "")):
+            record = store.record(case.source.fingerprint)
+            if record and (label := checkpoint.held_out.get(record.digest)):
                 cases.append(replace(case, label=label))
         if cases:
             entries += build(Cohort(cases), store, checkpoint.recipe, weights, Workers(options.workers))[0]
-    if missing := checkpoint.held_out.keys() - {entry.record["digest"] for entry in entries}:
+    if missing := checkpoint.held_out.keys() - {entry.record.digest for entry in entries}:
         raise ErfError(
             f"{len(missing)} of the {len(checkpoint.held_out)} held-out scans are not in {options.cache} "
             f"({', '.join(checkpoint.cohorts)}). Name the folder with --cache, or run `erf-cache build` again."

@@ -50,16 +50,16 @@ class CachedCohort:
     @cached_property
     def copies(self) -> list[int]:
         """A number for each scan, which it shares with its copies and near copies."""
-        return copy_sets(self.digests, [entry.record["sketch"] for entry in self.entries])
+        return copy_sets(self.digests, [entry.record.sketch for entry in self.entries])
 
     @cached_property
     def patients(self) -> np.ndarray:
         """A number for each scan's patient."""
-        return np.array(patient_numbers([f"{e.store.name}/{e.case.patient}" for e in self.entries], self.copies))
+        return np.array(patient_numbers([entry.patient for entry in self.entries], self.copies))
 
     @cached_property
     def digests(self) -> list[str]:
-        return [entry.record["digest"] for entry in self.entries]
+        return [entry.record.digest for entry in self.entries]
 
     @cached_property
     def _features(self) -> list[Output]:
@@ -70,10 +70,10 @@ class CachedCohort:
         return self._features[row] if self.recipe.frozen else self.entries[row].inputs()
 
     def scope(self, rows: np.ndarray) -> Scope:
-        return Scope.of([(self.entries[row].verdict.extent, self.entries[row].slices) for row in rows])
+        return Scope.of([(self.entries[row].record.verdict.extent, self.entries[row].record.slices) for row in rows])
 
     def cohort_identity(self) -> str:
-        return digest([entry.record["key"] for entry in self.entries], self.labels.tolist(), self.patients.tolist())
+        return digest([entry.record.key for entry in self.entries], self.labels.tolist(), self.patients.tolist())
 
     def identity(self) -> str:
         """Also covers what a user's own sampler picked."""
@@ -100,21 +100,22 @@ class CachedCohort:
 
 
 def _facts(entry: Entry) -> dict[str, Any]:
-    record = entry.record
+    record, acquisition = entry.record, entry.record.acquisition
+    slices, rows, columns = record.shape
     sites = [value for name, value in entry.case.columns.items() if normalised(name) in SITE_COLUMNS]
     try:
-        day = date.fromisoformat(record.get("date", "")).toordinal()
+        day = date.fromisoformat(acquisition.date).toordinal()
     except ValueError:
         day = 0
     return {
-        "slice count": record["shape"][:1],
-        "image size": [*record["shape"][1:], record["shape"][1] / record["shape"][2]],
-        "spacing": record["spacing"] or [0, 0, 0],
-        "scanner": record.get("scanner", ""),
-        "kernel": record.get("kernel", ""),
+        "slice count": [slices],
+        "image size": [rows, columns, rows / columns],
+        "spacing": record.spacing or [0, 0, 0],
+        "scanner": acquisition.scanner,
+        "kernel": acquisition.kernel,
         "date": [day],
         "source": "/".join([entry.store.name, *sites]),
-        "file format": record["format"],
-        "blacked-out background": record["background"],
-        "image outside the lungs": record["outside"],
+        "file format": acquisition.format,
+        "blacked-out background": record.surroundings.background,
+        "image outside the lungs": record.surroundings.outside,
     }

@@ -38,7 +38,9 @@ class Data:
         return Data([entry for entry, reason in pairs if not reason], self.excluded + left, self.roots)
 
     def only_chests(self) -> "Data":
-        return self.without(["" if entry.verdict.scored else entry.verdict.reason for entry in self.entries])
+        return self.without(
+            ["" if entry.record.verdict.scored else entry.record.verdict.reason for entry in self.entries]
+        )
 
 
 def load_data(

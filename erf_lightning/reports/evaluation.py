@@ -72,7 +72,7 @@ def write_evaluation(
         sketched=bool(checkpoint.sketches),
         missed=missed(metrics),
         short=(short := relative_to(cohort.roots)),
-        phantoms=all(entry.record.get("scanner", "").startswith("Phantom") for entry in cohort.entries),
+        phantoms=all(entry.record.acquisition.scanner.startswith("Phantom") for entry in cohort.entries),
         sizes=[((outcomes.labels == i).sum(), len(set(outcomes.patients[outcomes.labels == i]))) for i in numbers],
         predicted=[[predicted[i, j] for j in numbers] for i in numbers],
         decided=[[decided[i, j] for j in (*numbers, REVIEW)] for i in numbers],
@@ -98,7 +98,7 @@ def _verdict(assessment: Assessment, checkpoint: Checkpoint, crossed: bool) -> d
 
 def _columns(assessment: Assessment, config: Config) -> dict[str, list[str]]:
     entries = assessment.cohort.entries
-    columns = {"scanner": [entry.record.get("scanner", "") for entry in entries]}
+    columns = {"scanner": [entry.record.acquisition.scanner for entry in entries]}
     for name in config.by_columns:
         columns[name] = [
             {normalised(k): v for k, v in e.case.columns.items()}.get(normalised(name), "") for e in entries
@@ -126,8 +126,8 @@ def _worst_errors(assessment: Assessment) -> Iterator[dict[str, Any]]:
             "result": result,
             "picture": data_url(picture),
             "captions": captions,
-            "sides": bool(entry.record["spacing"]),
-            "slices": entry.slices,
+            "sides": bool(entry.record.spacing),
+            "slices": entry.record.slices,
             "label": entry.case.label,
             "left": False,
             "scored_at": None,

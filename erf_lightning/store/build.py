@@ -3,12 +3,9 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
-from typing import Any
 
 import xxhash
 
-from ..anatomy.chest import REVISION, Verdict
-from ..anatomy.surroundings import surroundings
 from ..cohorts.cohort import Case, Cohort, Exclusion
 from ..disk import digest
 from ..errors import ScanError
@@ -19,7 +16,8 @@ from ..sampling.stages import Stages
 from ..sampling.table import STAGES, Output, ancestry, last_stage, stages_of
 from ..scans.source import Source
 from ..workers import Workers
-from .records import judged, judged_again
+from .record import Record, array_key
+from .rejudge import judged_again
 from .store import DamageError, Store, group_name
 
 
@@ -30,20 +28,17 @@ class Entry:
     case: Case
     store: Store
     recipe: Recipe
-    record: dict[str, Any]
+    record: Record
     sample_key: str
 
     @property
-    def verdict(self) -> Verdict:
-        return Verdict(self.record["status"], self.record["reason"], self.record["extent"])
-
-    @property
-    def slices(self) -> int:
-        return self.record["shape"][0]
+    def patient(self) -> str:
+        """Two cohorts may give one id to different people."""
+        return f"{self.store.name}/{self.case.patient}"
 
     def read(self, stage: str) -> Output:
         return self.store.read(
-            group_name(stage, self.recipe), self.sample_key if _follows_sampler(stage) else self.record["key"]
+            group_name(stage, self.recipe), self.sample_key if _follows_sampler(stage) else self.record.key
         )
 
     def inputs(self) -> Output:
@@ -78,14 +73,19 @@ def build(
     """The cases that are now whole, in the cohort's order, and each scan that failed with its reason."""
     store.create(recipe)
     groups = [group_name(stage, recipe) for stage in stages_of(recipe)]
-    done: dict[str, tuple[dict[str, Any], str] | ScanError] = {}
+    done: dict[str, tuple[Record, str] | ScanError] = {}
     todo = []
     for source in (case.source for case in cohort.cases):
-        record = _current(store.record(source.fingerprint))
+        record = store.record(source.fingerprint)
         if source.problem:
             done[source.fingerprint] = ScanError(source.problem)
-        elif record and not recipe.own_sampler and all(store.has(group, record["key"]) for group in groups):
-            done[source.fingerprint] = record, record["key"]
+        elif (
+            record
+            and record.current
+            and not recipe.own_sampler
+            and all(store.has(group, record.key) for group in groups)
+        ):
+            done[source.fingerprint] = record, record.key
         else:
             todo.append(source)
     job = partial(build_scan, store, recipe, weights)
@@ -101,22 +101,17 @@ def build(
     return entries, failures
 
 
-def _current(record: dict[str, Any] | None) -> dict[str, Any] | None:
-    return record if record and record.get("revision") == REVISION else None
-
-
-def build_scan(store: Store, recipe: Recipe, weights: Weights, source: Source) -> tuple[dict[str, Any], str]:
-    """Compute the stages that are missing, reading the files only if one needs them."""
+def build_scan(store: Store, recipe: Recipe, weights: Weights, source: Source) -> tuple[Record, str]:
+    """Compute the stages that are missing, reading the files only if one needs them. Also gives the sample's key."""
     groups = {stage: group_name(stage, recipe) for stage in stages_of(recipe)}
     read = cache(lambda: read_source(source))
-    record = store.record(source.fingerprint)
-    if record and not _current(record):
-        record = None if source.unchanged() else judged_again(store, source, record)
-    if record is None:
+    if record := _current_record(store, source):
+        pixels, key, count = record.digest, record.key, record.slices
+    else:
         pixels = read().digest()
-        record = {"digest": pixels, "key": digest(pixels, read().spacing), "shape": read().voxels.shape}
-    shelf = _Shelf(store, groups, dict.fromkeys(groups, record["key"]))
-    stages = Stages(read, record["shape"][0], shared_networks(recipe, weights), shelf)
+        key, count = array_key(pixels, read().spacing), len(read())
+    shelf = _Shelf(store, groups, dict.fromkeys(groups, key))
+    stages = Stages(read, count, shared_networks(recipe, weights), shelf)
     try:
         if recipe.own_sampler:  # its code can change unseen, so it always runs, and its result names what follows
             chosen = STAGES["sample"].compute(stages)
@@ -125,10 +120,19 @@ def build_scan(store: Store, recipe: Recipe, weights: Weights, source: Source) -
         for stage, group in groups.items():
             if not store.has(group, shelf.keys[stage]):
                 stages.output(stage)
-        if "status" not in record:
-            scan = read()
-            record |= judged(scan, stages.profile) | scan.acquisition._asdict() | surroundings(scan)
-            store.write_record(source.fingerprint, record := record | {"spacing": scan.spacing, "notes": scan.notes})
+        if record is None:
+            store.write_record(source.fingerprint, record := Record.of(read(), pixels, stages.profile))
     finally:
         read.cache_clear()  # do not leave the voxels to the cycle collector
     return record, shelf.keys["sample"]
+
+
+def _current_record(store: Store, source: Source) -> Record | None:
+    """None where the files must be read to make one."""
+    record = store.record(source.fingerprint)
+    if record is None or record.current:
+        return record
+    if source.unchanged():
+        return None
+    store.write_record(source.fingerprint, record := judged_again(store, record))
+    return record

@@ -12,6 +12,7 @@ from ..disk import digest, drafting, read_json, remove, write_json
 from ..errors import ErfError, out_of_memory
 from ..sampling.recipe import Recipe
 from ..sampling.table import Output, settings, stages_of
+from .record import Record
 
 VERSION = 2
 
@@ -112,13 +113,14 @@ class Store:
     def record_path(self, fingerprint: str) -> Path:
         return self.path / "sources" / f"{digest(fingerprint)}.json"
 
-    def record(self, fingerprint: str) -> dict[str, Any] | None:
+    def record(self, fingerprint: str) -> Record | None:
         """What was learnt by reading these files."""
-        record = read_json(self.record_path(fingerprint))
-        return record if record and record.pop("check", None) == digest(record) else None
+        values = read_json(self.record_path(fingerprint))
+        return Record.from_plain(values) if values and values.pop("check", None) == digest(values) else None
 
-    def write_record(self, fingerprint: str, record: dict[str, Any]) -> None:
-        write_json(self.record_path(fingerprint), record | {"check": digest(record)})
+    def write_record(self, fingerprint: str, record: Record) -> None:
+        values = record.plain()
+        write_json(self.record_path(fingerprint), values | {"check": digest(values)})
 
 
 def _write_group(path: Path, attributes: dict[str, Any]) -> None:

@@ -59,7 +59,7 @@ def unused(store: Store) -> list[Path]:
         return []
     groups = saved_groups(store)
     fingerprints = [case.source.fingerprint for case in cohort.cases]
-    keys = {record["key"] for record in map(store.record, fingerprints) if record}
+    keys = {record.key for record in map(store.record, fingerprints) if record}
     records = set(map(store.record_path, fingerprints))
     found = [path for path in store.path.glob("sources/[!.]*") if path not in records]
     for group in store.groups():

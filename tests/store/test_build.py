@@ -64,7 +64,7 @@ def test_the_store_serves_without_the_source_files_and_opens_in_zarr():
     shutil.rmtree("in")
     assert len(load(slices=5).entries[0].inputs().array) == 5
     (group,) = entry.store.path.glob("slices-*")
-    assert zarr.open_group(entry.store.path, mode="r")[f"{group.name}/{entry.record['key']}"].shape == (16, 32, 32)
+    assert zarr.open_group(entry.store.path, mode="r")[f"{group.name}/{entry.record.key}"].shape == (16, 32, 32)
 
 
 @pytest.mark.parametrize("stage", ["slices", "lungs", "sample", "features"])
@@ -72,7 +72,7 @@ def test_the_store_serves_without_the_source_files_and_opens_in_zarr():
 def test_a_harmed_array_is_repaired_and_never_read_wrong(stage, harm):
     entry = load().entries[0]
     expected = entry.read(stage).array
-    (chunk,) = entry.store.path.glob(f"{stage}-*/{entry.record['key']}/c.*")
+    (chunk,) = entry.store.path.glob(f"{stage}-*/{entry.record.key}/c.*")
     if harm == "delete":
         chunk.unlink()
     else:
