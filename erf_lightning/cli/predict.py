@@ -37,13 +37,13 @@ def predict(argv: list[str], **about: str) -> int:
         workers = Workers(args.workers, args.scheduler)
         worklist = update_worklist(state, args.ckpt, args.scans, args.sampler, args.series, workers)
         counts = write_worklist(worklist, args.out)
-    for warning in worklist.about["warnings"]:
+    for warning in worklist.model.warnings:
         print(f"WARNING: {warning}")
     rows = sorted((row for row in worklist.rows if row.present), key=lambda row: row.name)
     unscored = [row for row in rows if row.decision == NOT_SCORED]
     for row in rows if len(rows) <= MOST_SHOWN else unscored[:MOST_SHOWN]:
         chance = f" (disease {decimal(row.disease)})" if row.healthy else ""
-        print(f"{row.name}: {row.decision}{chance}. {row.load()['result']['reason']}".rstrip())
+        print(f"{row.name}: {row.decision}{chance}. {row.load().result.reason}".rstrip())
     print(
         f"{len(rows)} scans, {worklist.fresh} read in this run: {counts['flagged']} flagged, "
         f"{counts['review']} for review, {counts['unscored']} not scored, {counts['cleared']} cleared."

@@ -8,7 +8,7 @@ from typing import Any
 
 from ..anatomy.chest import REVISION
 from ..screening.policy import NOT_SCORED, Result
-from ..screening.rows import scored_at
+from ..screening.rows import SavedRow
 from ..screening.worklist import Worklist, WorklistRow
 from .page import data_url, write_page
 from .spreadsheet import write_predictions
@@ -20,7 +20,6 @@ KINDS = ("flagged", "review", "unscored", "cleared")
 
 def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
     """Returns how many scans of each kind are in the inbox."""
-    classes = worklist.about["classes"]
 
     def kind(row: WorklistRow) -> str:
         named = {"review": "review", NOT_SCORED: "unscored", row.healthy: "cleared"}
@@ -32,36 +31,35 @@ def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
     def cards() -> Iterator[dict[str, Any]]:
         for place, row in enumerate(rows[:MOST_LISTED]):
             saved, picture = row.load(), row.file.with_suffix(".jpg")
-            shown = place < MOST_PICTURED and saved["captions"] and picture.exists()
+            shown = place < MOST_PICTURED and saved.captions and picture.exists()
             yield {
                 "scan": row.short_name,
                 "kind": kind(row),
                 "result": _result(row, saved),
                 "picture": data_url(picture.read_bytes()) if shown else None,
-                "captions": saved["captions"],
-                "sides": saved.get("sides"),
-                "slices": saved.get("slices"),
+                "captions": saved.captions,
+                "sides": saved.sides,
+                "slices": saved.slices,
                 "label": None,
                 "left": not row.present,
-                "scored_at": scored_at(saved),
+                "scored_at": saved.scored_at,
             }
 
     def lines() -> Iterator[tuple[str, Result, dict[str, Any]]]:
         for row in rows:
             saved = row.load()
-            yield row.name, _result(row, saved), {"scored_at": scored_at(saved), "in_inbox": str(row.present).lower()}
+            yield row.name, _result(row, saved), {"scored_at": saved.scored_at, "in_inbox": str(row.present).lower()}
 
-    write_predictions(out / "predictions.csv", classes, lines(), ["scored_at", "in_inbox"])
+    write_predictions(out / "predictions.csv", worklist.model.classes, lines(), ["scored_at", "in_inbox"])
     limits = {"pictured": MOST_PICTURED, "listed": MOST_LISTED, "total": len(rows)}
-    write_page(out / "report.html", "worklist.html", cards=cards(), counts=counts, **limits, **worklist.about)
+    write_page(out / "report.html", "worklist.html", cards=cards(), counts=counts, **limits, **worklist.model._asdict())
     return counts
 
 
-def _result(row: WorklistRow, saved: dict[str, Any]) -> Result:
-    result = Result(**saved["result"])
-    remarks = [result.reason]
+def _result(row: WorklistRow, saved: SavedRow) -> Result:
+    remarks = [saved.result.reason]
     if not row.current:
         remarks.append("From an earlier checkpoint: the scan has left the inbox.")
-    if saved["read"] and saved.get("revision") != REVISION:
+    if saved.read and saved.revision != REVISION:
         remarks.append("Judged by an earlier ERF, whose checks for missing lung were weaker: screen it again.")
-    return replace(result, reason=" ".join(remarks).strip())
+    return replace(saved.result, reason=" ".join(remarks).strip())

@@ -3,13 +3,13 @@
 import os
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from ..disk import digest, write_json
+from ..disk import digest
 from ..scans.names import relative_to
 from ..scans.source import Source
-from .rows import read_row, remove_row, study_of
+from .rows import SavedRow, remove_row, study_of
 
 HALF_COPIED = (".part", ".partial", ".tmp", ".crdownload", ".filepart")
 
@@ -22,56 +22,53 @@ class Inbox:
         self.short_names: set[str] = set()
         self.marks: set[tuple[str, str]] = set()
 
-    def rows(self, state: Path, present: dict[Path, Source]) -> Iterator[tuple[Path, dict[str, Any]]]:
+    def rows(self, state: Path, present: dict[Path, Source]) -> Iterator[tuple[Path, SavedRow]]:
         """Each row with its file: first the inbox's, then the others, from the last to leave."""
         for file, source in present.items():
-            saved = read_row(file) or {}
-            row = {key: value for key, value in saved.items() if key != "left"}
-            row |= {"scan": source.name, "short": self.shorten(source.name)}
+            saved = SavedRow.load(file)
+            assert saved
+            row = replace(saved, scan=source.name, short=self.shorten(source.name), left=None)
             if row != saved:
-                write_json(file, row)
+                row.save(file)
             self.places.add((source.path, study_of(source)))
             self.studies.add(study_of(source))
-            self.short_names.add(row["short"])
-            self.marks |= {_mark(row), _answer(row)}
+            self.short_names.add(row.short)
+            self.marks |= {_mark(row), _mark_by_result(row)}
             yield file, row
         now, kept = time.time(), []
         for file in sorted(set(state.glob("rows/[!.]*.json")) - present.keys()):
-            if gone := read_row(file):
-                gone.setdefault("short", self.shorten(gone["scan"]))  # version 1 has none
+            if gone := SavedRow.load(file):
+                gone = replace(gone, short=gone.short or self.shorten(gone.scan))  # version 1 has none
             if not gone or self._replaces(gone):
                 remove_row(file)
                 continue
-            if "left" not in gone:
-                gone["left"] = now
-                write_json(file, gone)
-            kept.append((gone["left"], gone["scored"], file))
-        yield from ((file, read_row(file) or {}) for *_, file in sorted(kept, reverse=True))
+            if gone.left is None:
+                (gone := replace(gone, left=now)).save(file)
+            kept.append((gone.left, gone.scored, file))
+        yield from ((file, gone) for *_, file in sorted(kept, reverse=True) if (gone := SavedRow.load(file)))
 
-    def _replaces(self, row: dict[str, Any]) -> bool:
+    def _replaces(self, row: SavedRow) -> bool:
         """Whether a row of the inbox now stands for this one's scan."""
-        there = os.path.exists(row["first_file"])
-        if row["read"] and _mark(row) in self.marks:  # it has moved
+        if row.read and _mark(row) in self.marks:  # it has moved
             return True
-        renamed = row["short"] in self.short_names or row["first_file"].endswith(HALF_COPIED)
-        if renamed and not row["read"]:
+        renamed = row.short in self.short_names or row.first_file.endswith(HALF_COPIED)
+        if renamed and not row.read:
             return True
-        if row["read"] and "left" in row and not row["study"]:  # a file that takes its name is another scan
+        if row.read and row.left and not row.study:  # a file that takes its name is another scan
             return False
-        if (row["place"], row["study"]) in self.places:  # its files have changed
+        if (row.place, row.study) in self.places:  # its files have changed
             return True
         # Its files are still in the inbox, but now belong to a series that has grown or been outranked.
-        inside = there and (row["first_file"] + os.sep).startswith(self.roots)
-        return inside and (not row["study"] or row["study"] in self.studies)
+        inside = os.path.exists(row.first_file) and (row.first_file + os.sep).startswith(self.roots)
+        return inside and (not row.study or row.study in self.studies)
 
 
-def _mark(row: dict[str, Any]) -> tuple[str, str]:
+def _mark(row: SavedRow) -> tuple[str, str]:
     """What a scan keeps when it moves: its pixels, and its study or else its name."""
-    return (row["pixels"], row["study"] or os.path.basename(row["place"])) if "pixels" in row else _answer(row)
+    return (row.pixels, row.study or os.path.basename(row.place)) if row.pixels else _mark_by_result(row)
 
 
-def _answer(row: dict[str, Any]) -> tuple[str, str]:
+def _mark_by_result(row: SavedRow) -> tuple[str, str]:
     """Stands in for the pixels, which version 1 did not record."""
-    result = row["result"]
-    shown = [round(value, 4) for value in result["probabilities"].values()], result["key_slices"], row.get("slices")
-    return row["study"] or digest(shown), os.path.basename(row["place"])
+    shown = [round(value, 4) for value in row.result.probabilities.values()], row.result.key_slices, row.slices
+    return row.study or digest(shown), os.path.basename(row.place)

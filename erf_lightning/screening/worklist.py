@@ -1,9 +1,9 @@
 """An inbox's rows, kept from one run to the next so that only new or changed scans are scored."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, NamedTuple
 
 from ..anatomy.chest import REVISION, Verdict
 from ..disk import digest, file_digest, read_json, write_json
@@ -14,12 +14,20 @@ from ..scans.find import find_scans
 from ..scans.source import Source
 from ..workers import Workers
 from .inbox import Inbox
-from .policy import Result, refusal
-from .rows import VERSION, read_row, row_file, write_row
+from .policy import refusal
+from .rows import SavedRow, Screened, row_file, write_row
 from .thumbnails import thumbnails
 
 if TYPE_CHECKING:
     from .screener import Screener
+
+
+class ModelSummary(NamedTuple):
+    """What the page says of the model."""
+
+    classes: list[str]
+    warnings: list[str]
+    max_miss: float
 
 
 @dataclass(frozen=True)
@@ -39,14 +47,9 @@ class CheckpointFile:
             raise ErfError(f"{self.path} changed during the run. Run again.")
         return screener
 
-    def about(self) -> dict[str, Any]:
+    def summary(self) -> ModelSummary:
         screener = self.screener()
-        return {
-            "classes": screener.classes,
-            "warnings": screener.warnings,
-            "score": screener.policy.score,
-            "max_miss": screener.policy.rule.max_miss,
-        }
+        return ModelSummary(screener.classes, screener.warnings, screener.policy.rule.max_miss)
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,13 +65,15 @@ class WorklistRow:
     present: bool  # in this run's inbox
     current: bool  # scored by this run's checkpoint
 
-    def load(self) -> dict[str, Any]:
-        return read_row(self.file) or {}
+    def load(self) -> SavedRow:
+        saved = SavedRow.load(self.file)
+        assert saved
+        return saved
 
 
 @dataclass(frozen=True)
 class Worklist:
-    about: dict[str, Any]
+    model: ModelSummary
     rows: list[WorklistRow]
     fresh: int  # scans read in this run
 
@@ -80,37 +85,38 @@ def update_worklist(
     model = CheckpointFile(checkpoint.absolute(), file_digest(checkpoint), sampler)
     sources = find_scans(paths, series, state / "folders.json", Workers(workers.count), anonymous=True)
     files = {row_file(state, source): source for source in sources}
-    todo = [source for file, source in files.items() if not _settled(read_row(file), source, model)]
-    about_file = state / f"model-{digest(model.digest, VERSION, _stage_revisions())}.json"
-    about = read_json(about_file)
+    todo = [source for file, source in files.items() if not _settled(SavedRow.load(file), source, model)]
+    summary_file = state / f"summary-{digest(model.digest, _stage_revisions())}.json"
+    inbox, summary = Inbox(paths), read_json(summary_file)
     for source, outcome in workers.run(partial(_screen, model), todo, "Screening scans", len(sources)):
-        row, picture, told = (_unreadable(outcome), b"", None) if isinstance(outcome, ScanError) else outcome
-        if told and not about:
-            write_json(about_file, about := told)
-        write_row(row_file(state, source), source, row | {"model": model.digest}, picture)
+        screened, picture, told = (_unreadable(outcome), b"", None) if isinstance(outcome, ScanError) else outcome
+        if told and not summary:
+            write_json(summary_file, summary := told)
+        write_row(row_file(state, source), source, inbox.shorten(source.name), model.digest, screened, picture)
 
-    rows = [_row(file, row, model) for file, row in Inbox(paths).rows(state, files)]
-    return Worklist(about or model.about(), _newest_keep_their_names(rows), len(todo))
+    rows = _newest_keep_their_names([_row(file, saved, model) for file, saved in inbox.rows(state, files)])
+    return Worklist(ModelSummary(*summary) if summary else model.summary(), rows, len(todo))
 
 
 def _stage_revisions() -> dict[str, int]:
     return {name: stage.revision for name, stage in STAGES.items()}
 
 
-def _settled(row: dict[str, Any] | None, source: Source, model: CheckpointFile) -> bool:
+def _settled(row: SavedRow | None, source: Source, model: CheckpointFile) -> bool:
     """A scan that could not be read is tried on every run: the fault may not lie in its bytes."""
-    if row is None or not row["read"] or row["model"] != model.digest or row.get("revision") != REVISION:
+    if (
+        row is None
+        or not row.read
+        or (row.model, row.revision, row.stages) != (model.digest, REVISION, _stage_revisions())
+    ):
         return False
-    if row.get("stages") != _stage_revisions():
-        return False
-    return not source.problem and row["listed"] == list(source.notes)  # both follow --series
+    return not source.problem and row.listed == list(source.notes)  # both follow --series
 
 
-def _row(file: Path, row: dict[str, Any], model: CheckpointFile) -> WorklistRow:
-    probabilities = row["result"]["probabilities"]
+def _row(file: Path, row: SavedRow, model: CheckpointFile) -> WorklistRow:
+    probabilities, current = row.result.probabilities, row.model == model.digest
     healthy, disease = next(iter(probabilities), ""), sum(list(probabilities.values())[1:])
-    decision, current = row["result"]["decision"], row["model"] == model.digest
-    return WorklistRow(row["scan"], row["short"], file, decision, healthy, disease, "left" not in row, current)
+    return WorklistRow(row.scan, row.short, file, row.result.decision, healthy, disease, row.left is None, current)
 
 
 def _newest_keep_their_names(rows: list[WorklistRow]) -> list[WorklistRow]:
@@ -126,27 +132,19 @@ def _newest_keep_their_names(rows: list[WorklistRow]) -> list[WorklistRow]:
     return named
 
 
-def _screen(model: CheckpointFile, source: Source) -> tuple[dict[str, Any], bytes, dict[str, Any]]:
+def _screen(model: CheckpointFile, source: Source) -> tuple[Screened, bytes, ModelSummary]:
     screener = model.screener()
     try:
         scan = read_source(source)
     except ScanError as error:
-        return _unreadable(error), b"", model.about()
+        return _unreadable(error), b"", model.summary()
     result, images = screener.explain(scan)
     picture, captions = (b"", []) if images is None else thumbnails(result, images)
-    row = {
-        "result": asdict(result),
-        "read": True,
-        "revision": REVISION,
-        "stages": _stage_revisions(),
-        "pixels": scan.digest(),
-        "captions": captions,
-        "sides": bool(scan.spacing),
-        "slices": len(scan),
-    }
-    return row, picture, model.about()
+    screened = Screened(
+        result, True, captions, bool(scan.spacing), len(scan), scan.digest(), REVISION, _stage_revisions()
+    )
+    return screened, picture, model.summary()
 
 
-def _unreadable(error: ScanError) -> dict[str, Any]:
-    result: Result = refusal(Verdict("unreadable", str(error)))
-    return {"result": asdict(result), "read": False, "captions": []}
+def _unreadable(error: ScanError) -> Screened:
+    return Screened(refusal(Verdict("unreadable", str(error))))
