@@ -81,7 +81,7 @@ def simulate(rng: np.random.Generator, count: int, scenario: Scenario, recipe: R
                 array = array.clip(0, 255).astype(np.uint8)
             record = Record(f"{patient}/{scan}", "", (SLICES,), None, [], Verdict("ok", "", "whole"), None, None)
             entries.append(Simulated(Case(None, str(patient), CLASSES[label]), recipe, array, record))
-    return CachedCohort(entries, [], CLASSES[: scenario.classes], [])
+    return CachedCohort(entries, [], [], CLASSES[: scenario.classes])
 
 
 def one_cohort(scenario: Scenario, seed: int) -> tuple[float, float]:

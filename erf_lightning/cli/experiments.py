@@ -5,12 +5,14 @@ import sys
 from dataclasses import fields
 from itertools import combinations, islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..cohorts.cohort import class_counts
 from ..disk import digest, file_digest
 from ..errors import ErfError
+from ..loading.cached import CachedCohort
 from ..loading.guards import guarded
+from ..loading.load import load_for_training
 from ..options.comparison import CompareConfig
 from ..options.data import CohortOptions
 from ..options.training import Config, TestConfig
@@ -18,9 +20,6 @@ from ..runs import check_folder, claim_folder
 from ..store.store import Store
 from ..wording import decimal
 from .configs import parse
-
-if TYPE_CHECKING:
-    from ..loading.cached import CachedCohort
 
 MOST_SUBSETS = 1024
 FIGURES = {
@@ -132,10 +131,8 @@ def _comparison_folder(settings: dict[str, Any], config: CompareConfig) -> str:
     return next(filter(os.path.exists, folders), folders[0])
 
 
-def _prepare(command: str, config: Config, out: Path) -> tuple["CachedCohort", dict[str, Any]]:
+def _prepare(command: str, config: Config, out: Path) -> tuple[CachedCohort, dict[str, Any]]:
     """Everything that can be refused is refused before the folder is claimed, and if possible before the build."""
-    from ..loading.cached import CachedCohort
-
     check_folder(out, settings := {"command": command} | config.settings())
     from ..training.augmentation import check_augmentation
     from ..training.trainer import make_trainer, quietly
@@ -143,7 +140,7 @@ def _prepare(command: str, config: Config, out: Path) -> tuple["CachedCohort", d
     check_augmentation(config.model.augment, config.make_recipe().size)
     with quietly():
         make_trainer(config)
-    cohort = CachedCohort.load(config)
+    cohort = load_for_training(config)
     print(class_counts(entry.case for entry in cohort.entries), file=sys.stderr)
     return cohort, settings | {"scans or labels": cohort.identity()}
 

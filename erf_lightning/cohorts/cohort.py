@@ -1,5 +1,6 @@
 """A cohort: labelled scans, each with its patient, and what was left out on the way."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
@@ -71,3 +72,12 @@ def order_classes(labels: Iterable[str], negative: str | None) -> list[str]:
     if len(healthy) != 1:
         raise ErfError(f"name the healthy class with --negative. The classes are: {listed}.")
     return healthy + [name for name in names if name != healthy[0]]
+
+
+def report_exclusions(excluded: list[Exclusion]) -> None:
+    short = [item for item in excluded if item.kind == "short"]
+    for name, reason, kind in excluded:
+        if kind != "short":
+            print(f"left out: {name}: {reason}", file=sys.stderr)
+    if short:
+        print(f"left out: {len(short)} scans with too few slices. --min_slices lowers the limit.", file=sys.stderr)

@@ -1,15 +1,19 @@
 """Results on labelled scans, with the figures, the audit and the warnings that follow from them."""
 
 from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from ..cohorts.columns import SITE_COLUMNS
+from ..cohorts.table import normalised
 from ..evaluation.audit import audit
 from ..evaluation.metrics import REVIEW, Outcomes, recalls, summarise
 from ..loading.cached import CachedCohort
 from ..screening.policy import Answer, Policy, Result
+from ..store.build import Entry
 
 
 @dataclass(frozen=True)
@@ -53,4 +57,29 @@ def conclude(cohort: CachedCohort, policy: Policy, row: int, answer: Answer) -> 
 
 
 def audit_cohort(cohort: CachedCohort) -> dict[str, Any]:
-    return audit(cohort.facts(), cohort.labels, cohort.patients) | {"duplicates": cohort.duplicates()}
+    rows = [_facts(entry) for entry in cohort.entries]
+    facts = {name: [row[name] for row in rows] for name in rows[0]}
+    return audit(facts, cohort.labels, cohort.patients) | {"duplicates": cohort.duplicates()}
+
+
+def _facts(entry: Entry) -> dict[str, Any]:
+    """What the audit's probes see of a scan: nothing of the lungs."""
+    record, acquisition = entry.record, entry.record.acquisition
+    slices, rows, columns = record.shape
+    sites = [value for name, value in entry.case.columns.items() if normalised(name) in SITE_COLUMNS]
+    try:
+        day = date.fromisoformat(acquisition.date).toordinal()
+    except ValueError:
+        day = 0
+    return {
+        "slice count": [slices],
+        "image size": [rows, columns, rows / columns],
+        "spacing": record.spacing or [0, 0, 0],
+        "scanner": acquisition.scanner,
+        "kernel": acquisition.kernel,
+        "date": [day],
+        "source": "/".join([entry.store.name, *sites]),
+        "file format": acquisition.format,
+        "blacked-out background": record.surroundings.background,
+        "image outside the lungs": record.surroundings.outside,
+    }

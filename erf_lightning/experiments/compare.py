@@ -13,7 +13,7 @@ from ..errors import ErfError
 from ..evaluation.metrics import Outcomes, auroc, difference, mean_of, number, recall_mis, recall_mis_by_chance, shares
 from ..evaluation.resampling import Statistic, interval
 from ..evaluation.shares import Share
-from ..loading.cached import CachedCohort
+from ..loading.load import load_for_training
 from ..options.comparison import CompareConfig
 from .published import ACCURACY, RECALL_MIS, published
 from .variants import run_variant
@@ -24,21 +24,21 @@ Table = list[dict[str, Any]]
 def compare(task: str, comparison: CompareConfig, work: Path, logs: Path) -> tuple[Table, Table]:
     """Run the task's unfinished variants. Returns a row for each variant, and one for each variant and score."""
     variants = comparison.variants()
-    first = CachedCohort.load(next(iter(variants.values())))
+    first = load_for_training(next(iter(variants.values())))
     folds, results = first.folds(comparison.folds, comparison.seed), {}
     for place, ((sampler, budget), config) in enumerate(variants.items(), 1):
         title = f"Variant {place} of {len(variants)}: {task}, {sampler}"
         if budget:
             title += f", {budget} slices"
         # The code of a user's sampler may have changed, and only running it tells.
-        cohort = first if place == 1 else CachedCohort.load(config) if config.make_recipe().own_sampler else None
+        cohort = first if place == 1 else load_for_training(config) if config.make_recipe().own_sampler else None
         own = cohort.identity() if cohort and cohort.recipe.own_sampler else ""
         path = work / f"{digest(task, sampler, budget, first.cohort_identity(), own)}.json"
         if (result := read_json(path)) is not None:
             print(f"{title} (done before)", file=sys.stderr)
         else:
             print(title, file=sys.stderr)
-            cohort = cohort or CachedCohort.load(config)
+            cohort = cohort or load_for_training(config)
             if cohort.cohort_identity() != first.cohort_identity():
                 raise ErfError("the scans or labels changed during the comparison. Run it again.")
             own_logs = logs / re.sub(r"[^\w+-]", "_", f"{task}-{sampler}-{budget}")

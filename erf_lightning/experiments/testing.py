@@ -11,7 +11,7 @@ from ..cohorts.patients import copy_sets, patient_numbers
 from ..cohorts.table import normalised
 from ..errors import ErfError, some
 from ..loading.cached import CachedCohort
-from ..loading.load import Data, load_data
+from ..loading.load import load_data
 from ..options.data import CohortOptions
 from ..sampling.networks import Weights
 from ..screening.answer import answer_for
@@ -44,7 +44,7 @@ def load_test_cohort(screener: Screener, path: Path, options: CohortOptions) -> 
         refused = kept.excluded[len(data.excluded) :]
         why = f" {len(refused)} were refused, such as {refused[0].name}: {refused[0].reason}" if refused else ""
         raise ErfError(f"no scan is left to test on.{why} Give other labelled scans with --source.")
-    return CachedCohort(kept.entries, kept.excluded, screener.classes, kept.roots)
+    return replace(kept, classes=screener.classes)
 
 
 def tests_outside(checkpoint: Checkpoint, options: CohortOptions) -> bool:
@@ -81,7 +81,7 @@ def test(screener: Screener, cohort: CachedCohort) -> Assessment:
     return Assessment(cohort, results, np.zeros(len(rows), int))
 
 
-def _held_out(screener: Screener, weights: Weights, options: CohortOptions) -> Data:
+def _held_out(screener: Screener, weights: Weights, options: CohortOptions) -> CachedCohort:
     """The checkpoint knows these scans by their pixels, and their labels as they were in training."""
     checkpoint, entries, roots = screener.checkpoint, [], []
     if not checkpoint.held_out:
@@ -103,4 +103,4 @@ def _held_out(screener: Screener, weights: Weights, options: CohortOptions) -> D
             f"({', '.join(checkpoint.cohorts)}). Name the folder with --cache, or run `erf-cache build` again."
         )
     check_named([Cohort([entry.case for entry in entries])], options.by_columns)
-    return Data(entries, [], roots)
+    return CachedCohort(entries, [], roots)

@@ -1,42 +1,40 @@
 """The scans of one experiment, as arrays: their labels, and which of them must stay together."""
 
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
-from ..cohorts.cohort import Exclusion, class_counts, order_classes
-from ..cohorts.columns import SITE_COLUMNS
+from ..cohorts.cohort import Exclusion, class_counts, report_exclusions
 from ..cohorts.patients import copy_sets, patient_numbers
 from ..cohorts.table import normalised
 from ..disk import digest
 from ..errors import ErfError
 from ..evaluation.resampling import assign_folds
 from ..grouping import grouped
-from ..options.training import Config
 from ..sampling.recipe import Recipe
 from ..sampling.table import Output
 from ..screening.scope import Scope
 from ..store.build import Entry
-from .load import load_data
 
 
 @dataclass(frozen=True)
 class CachedCohort:
     entries: list[Entry]
     excluded: list[Exclusion]
-    classes: list[str]
     roots: list[str]  # the folders with which the scans' names begin
+    classes: list[str] = field(default_factory=list)  # the healthy one first; building a cache needs none
 
-    @classmethod
-    def load(cls, config: Config) -> "CachedCohort":
-        negative = None if config.negative is None else str(config.negative)
-        data = load_data(config, config.make_recipe(), config.weights, lambda found: order_classes(found, negative))
-        data = data.only_chests()
-        classes = order_classes((entry.case.label for entry in data.entries), negative)
-        return cls(data.entries, data.excluded, classes, data.roots)
+    def without(self, reasons: list[str]) -> "CachedCohort":
+        """Leave out each entry that has a reason, and say so on standard error."""
+        pairs = list(zip(self.entries, reasons, strict=True))
+        left = [Exclusion(entry.case.source.name, reason) for entry, reason in pairs if reason]
+        report_exclusions(left)
+        return replace(self, entries=[entry for entry, reason in pairs if not reason], excluded=self.excluded + left)
+
+    def only_chests(self) -> "CachedCohort":
+        verdicts = (entry.record.verdict for entry in self.entries)
+        return self.without(["" if verdict.scored else verdict.reason for verdict in verdicts])
 
     @property
     def recipe(self) -> Recipe:
@@ -92,30 +90,3 @@ class CachedCohort:
     def duplicates(self) -> list[list[str]]:
         same = grouped(range(len(self.entries)), self.copies.__getitem__)
         return [[self.entries[row].case.source.name for row in rows] for rows in same if len(rows) > 1]
-
-    def facts(self) -> dict[str, list[Any]]:
-        """What the audit's probes see of each scan: nothing of the lungs."""
-        rows = [_facts(entry) for entry in self.entries]
-        return {name: [row[name] for row in rows] for name in rows[0]}
-
-
-def _facts(entry: Entry) -> dict[str, Any]:
-    record, acquisition = entry.record, entry.record.acquisition
-    slices, rows, columns = record.shape
-    sites = [value for name, value in entry.case.columns.items() if normalised(name) in SITE_COLUMNS]
-    try:
-        day = date.fromisoformat(acquisition.date).toordinal()
-    except ValueError:
-        day = 0
-    return {
-        "slice count": [slices],
-        "image size": [rows, columns, rows / columns],
-        "spacing": record.spacing or [0, 0, 0],
-        "scanner": acquisition.scanner,
-        "kernel": acquisition.kernel,
-        "date": [day],
-        "source": "/".join([entry.store.name, *sites]),
-        "file format": acquisition.format,
-        "blacked-out background": record.surroundings.background,
-        "image outside the lungs": record.surroundings.outside,
-    }

@@ -1,11 +1,11 @@
 """From the user's options to scans in stores: find, label, select, build."""
 
-import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from ..cohorts.cohort import Cohort, Exclusion
+from ..cohorts.cohort import Cohort, order_classes, report_exclusions
 from ..cohorts.columns import check_named, only_used
 from ..cohorts.demo import write_demo
 from ..cohorts.known import KNOWN_COHORTS
@@ -14,38 +14,28 @@ from ..cohorts.selection import balanced, only_classes
 from ..cohorts.table import Columns, read_table
 from ..errors import ErfError
 from ..options.data import CohortOptions
+from ..options.training import Config
 from ..sampling.networks import Weights
 from ..sampling.recipe import Recipe
 from ..sampling.table import stages_of
 from ..scans.find import find_scans
-from ..store.build import Entry, build
+from ..store.build import build
 from ..store.listing import save_listing, saved_listing
 from ..store.store import Store, group_name
 from ..workers import Workers
+from .cached import CachedCohort
 
 
-@dataclass(frozen=True)
-class Data:
-    entries: list[Entry]
-    excluded: list[Exclusion]
-    roots: list[str]  # the folders with which the scans' names begin
-
-    def without(self, reasons: list[str]) -> "Data":
-        """Leave out each entry that has a reason, and say so on standard error."""
-        pairs = list(zip(self.entries, reasons, strict=True))
-        left = [Exclusion(entry.case.source.name, reason) for entry, reason in pairs if reason]
-        report_exclusions(left)
-        return Data([entry for entry, reason in pairs if not reason], self.excluded + left, self.roots)
-
-    def only_chests(self) -> "Data":
-        return self.without(
-            ["" if entry.record.verdict.scored else entry.record.verdict.reason for entry in self.entries]
-        )
+def load_for_training(config: Config) -> CachedCohort:
+    """The cohort's chests, with their classes in order."""
+    order = partial(order_classes, negative=None if config.negative is None else str(config.negative))
+    cohort = load_data(config, config.make_recipe(), config.weights, order).only_chests()
+    return replace(cohort, classes=order(entry.case.label for entry in cohort.entries))
 
 
 def load_data(
     options: CohortOptions, recipe: Recipe, weights: Weights, check: Callable[[set[str]], object] = bool
-) -> Data:
+) -> CachedCohort:
     """Build whatever the stores lack, and list on standard error what was left out.
 
     `check` sees the labels first, so that a mistake about them costs no build.
@@ -67,7 +57,7 @@ def load_data(
         entries += built
         excluded += cohort.excluded + failures
         report_exclusions(failures)
-    return Data(entries, excluded, [cohort.root for _, cohort in listed])
+    return CachedCohort(entries, excluded, [cohort.root for _, cohort in listed])
 
 
 def list_cohorts(options: CohortOptions) -> list[tuple[Store, Cohort]]:
@@ -76,15 +66,6 @@ def list_cohorts(options: CohortOptions) -> list[tuple[Store, Cohort]]:
     if len(options.datasets) > 1 and options.source:
         raise ErfError("--source names one folder. For several datasets, put each under --data.")
     return [_list_cohort(options, name) for name in options.datasets or [""]]
-
-
-def report_exclusions(excluded: list[Exclusion]) -> None:
-    short = [item for item in excluded if item.kind == "short"]
-    for name, reason, kind in excluded:
-        if kind != "short":
-            print(f"left out: {name}: {reason}", file=sys.stderr)
-    if short:
-        print(f"left out: {len(short)} scans with too few slices. --min_slices lowers the limit.", file=sys.stderr)
 
 
 def _list_cohort(options: CohortOptions, dataset: str) -> tuple[Store, Cohort]:

@@ -11,6 +11,7 @@ from torch.utils.data import DataLoader, DistributedSampler
 from ..evaluation.resampling import assign_folds
 from ..loading.cached import CachedCohort
 from ..loading.guards import guarded
+from ..loading.load import load_for_training
 from ..options.training import Config, ModelOptions
 from .dataset import FusedDataset, ScanDataset
 
@@ -93,6 +94,6 @@ def training_split(cohort: CachedCohort, rows: np.ndarray, seed: int, test: np.n
 
 def _first_fold(config: Config) -> Split:
     with guarded([config]):
-        cohort = CachedCohort.load(config)
+        cohort = load_for_training(config)
     folds = cohort.folds(config.folds, config.seed)
     return training_split(cohort, np.flatnonzero(folds != 0), config.seed, np.flatnonzero(folds == 0))

@@ -11,7 +11,7 @@ from erf_lightning.cli.configs import parse
 from erf_lightning.cli.main import erf
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.experiments.fitting import run_fold
-from erf_lightning.loading.cached import CachedCohort
+from erf_lightning.loading.load import load_for_training
 from erf_lightning.options.training import Config
 from erf_lightning.training.callbacks import SaveForResuming
 from tests.support import SMALL_NETWORK, TINY, json_of, rows_of, run, save_images
@@ -21,7 +21,7 @@ TRAINED = [*TINY, "--frozen", "false", "--backbone", "resnet18.a1_in1k", "--slic
 
 def cohort_of(*words):
     config = parse(Config, list(map(str, words))).resolved()
-    return CachedCohort.load(config), config
+    return load_for_training(config), config
 
 
 def test_cv_learns_keeps_patients_apart_and_finds_no_shortcut(cv_run):
