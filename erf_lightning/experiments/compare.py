@@ -10,13 +10,22 @@ import numpy as np
 
 from ..disk import digest, read_json, write_json
 from ..errors import ErfError
-from ..evaluation.metrics import Outcomes, auroc, difference, mean_of, number, recall_mis, recall_mis_by_chance, shares
+from ..evaluation.metrics import (
+    Outcomes,
+    auroc,
+    difference,
+    figures,
+    mean_of,
+    number,
+    recall_mis,
+    recall_mis_by_chance,
+)
 from ..evaluation.resampling import Statistic, interval
 from ..evaluation.shares import Share
 from ..loading.load import load_for_training
 from ..options.comparison import CompareConfig
 from .published import ACCURACY, RECALL_MIS, published
-from .variants import run_variant
+from .variants import Measured, run_variant
 
 Table = list[dict[str, Any]]
 
@@ -34,7 +43,7 @@ def compare(task: str, comparison: CompareConfig, work: Path, logs: Path) -> tup
         cohort = first if place == 1 else load_for_training(config) if config.make_recipe().own_sampler else None
         own = cohort.identity() if cohort and cohort.recipe.own_sampler else ""
         path = work / f"{digest(task, sampler, budget, first.cohort_identity(), own)}.json"
-        if (result := read_json(path)) is not None:
+        if (saved := read_json(path)) is not None:
             print(f"{title} (done before)", file=sys.stderr)
         else:
             print(title, file=sys.stderr)
@@ -42,45 +51,44 @@ def compare(task: str, comparison: CompareConfig, work: Path, logs: Path) -> tup
             if cohort.cohort_identity() != first.cohort_identity():
                 raise ErfError("the scans or labels changed during the comparison. Run it again.")
             own_logs = logs / re.sub(r"[^\w+-]", "_", f"{task}-{sampler}-{budget}")
-            write_json(
-                path, result := run_variant(cohort, config, folds, comparison.scores, path.with_suffix(""), own_logs)
-            )
-        results[sampler, budget] = result
+            saved = run_variant(cohort, config, folds, comparison.scores, path.with_suffix(""), own_logs)._asdict()
+            write_json(path, saved)
+        results[sampler, budget] = Measured(**saved)
     outcomes = {
         variant: Outcomes(
             first.labels,
             first.patients,
             folds,
-            np.array(r["probabilities"]),
+            np.array(r.probabilities),
             np.zeros_like(folds),
-            {k: np.array(v) for k, v in r["scores"].items()},
+            {k: np.array(v) for k, v in r.scores.items()},
         )
         for variant, r in results.items()
     }
     return list(_sampler_rows(task, outcomes, results)), list(_score_rows(task, outcomes, results, comparison.scores))
 
 
-def _sampler_rows(task: str, outcomes: dict[Any, Outcomes], results: dict[Any, Any]) -> Iterator[dict[str, Any]]:
+def _sampler_rows(task: str, outcomes: dict[Any, Outcomes], results: dict[Any, Measured]) -> Iterator[dict[str, Any]]:
     leader = next(iter(outcomes))[0]
     most = max(budget for _, budget in outcomes)
     for (sampler, budget), own in outcomes.items():
         row: dict[str, Any] = {"task": task, "sampler": sampler, "slices": budget or "all"}
-        folds = [shares(own.where(own.folds == fold)) for fold in np.unique(own.folds)]
+        folds = [figures(own.where(own.folds == fold), intervals=False) for fold in np.unique(own.folds)]
         for name in ("accuracy", "recall"):
-            row |= _by_fold(name, [number(rates[name](np.ones(len(rates[name].hits)))) for rates in folds])
-        row["auroc"] = number(auroc(own.labels > 0, own.disease)(np.ones(len(own.labels))))
+            row |= _by_fold(name, [fold[name] for fold in folds])
+        row["auroc"] = figures(own, intervals=False)["auroc"]
         base = outcomes[leader, budget or most]
         row |= _paired(
             Share(~own.wrong), Share(~base.wrong), own, None if own is base else f"{leader} at {budget or most}"
         )
         yield row | {
-            "seconds": results[sampler, budget]["seconds"],
+            "seconds": results[sampler, budget].seconds,
             "published": published(task, ACCURACY.get((sampler, budget))),
         }
 
 
 def _score_rows(
-    task: str, outcomes: dict[Any, Outcomes], results: dict[Any, Any], scores: list[str]
+    task: str, outcomes: dict[Any, Outcomes], results: dict[Any, Measured], scores: list[str]
 ) -> Iterator[dict[str, Any]]:
     for (sampler, budget), own in outcomes.items():
         folds = [own.where(own.folds == fold) for fold in np.unique(own.folds)]
@@ -93,7 +101,7 @@ def _score_rows(
             row |= _paired(
                 finder, auroc(own.wrong, own.scores["entropy"]), own, None if name == "entropy" else "entropy"
             )
-            row["extra_ms"] = 1000 * results[sampler, budget]["extra_seconds"][name]
+            row["extra_ms"] = 1000 * results[sampler, budget].extra_seconds[name]
             yield row | {"published": published(task, RECALL_MIS.get((sampler, budget, name)))}
 
 

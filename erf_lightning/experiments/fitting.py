@@ -2,13 +2,14 @@
 
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import lightning
 import numpy as np
 
-from ..disk import read_json, write_json
+from ..disk import write_json
 from ..evaluation.referral import Rule, against_chance
 from ..loading.cached import CachedCohort
 from ..options.training import Config
@@ -19,6 +20,7 @@ from ..screening.policy import Answer, Policy
 from ..training.trainer import TrainingFiles
 from .assessment import Assessment, audit_cohort, conclude
 from .calibrated import CalibratedModel, answers_for, train_and_calibrate
+from .resuming import each_fold, in_scan_order
 from .verdicts import training_warnings
 
 
@@ -36,17 +38,16 @@ def cross_validate(
     cohort: CachedCohort, config: Config, folds: np.ndarray, out: Path, state: Path
 ) -> tuple[Assessment, Checkpoint]:
     """Test each fold with a model and policy made without it, then make both again from all patients."""
-    results, records = {}, []
-    for fold in range(config.folds):
-        record = run_fold(cohort, config, folds, fold, state / "work", out / "logs")
-        policy = Policy.from_plain(record["policy"])
-        for row, values in zip(np.flatnonzero(folds == fold), record["readings"], strict=True):
-            results[row] = conclude(cohort, policy, int(row), Answer(*values))
-        records.append({"rule": record["policy"]["rule"], "curve": record["curve"]})
+    records = each_fold(
+        config.folds, state / "work", partial(run_fold, cohort, config, folds, state / "work", out / "logs")
+    )
+    policies = [Policy.from_plain(record["policy"]) for record in records]
+    answers = in_scan_order(folds, [record["readings"] for record in records])
     rows = np.arange(len(folds))
-    assessment = Assessment(cohort, [results[row] for row in rows], folds)
+    results = [conclude(cohort, policies[folds[row]], row, Answer(*answers[row])) for row in rows]
+    assessment = Assessment(cohort, results, folds)
     for figures, record in zip(assessment.metrics["folds"], records, strict=True):
-        figures |= record
+        figures |= {"rule": record["policy"]["rule"], "curve": record["curve"]}
     if _finished(out, state):
         return assessment, Checkpoint.load(out / "best.ckpt")
     print("Training on all patients", file=sys.stderr)
@@ -68,17 +69,12 @@ def _checked(rule: Rule, intervals: dict[str, Any]) -> Rule:
 
 
 def run_fold(
-    cohort: CachedCohort, config: Config, folds: np.ndarray, fold: int, work: Path, logs: Path
+    cohort: CachedCohort, config: Config, folds: np.ndarray, work: Path, logs: Path, fold: int
 ) -> dict[str, Any]:
-    path = work / f"fold-{fold + 1}.json"
-    if (record := read_json(path)) is None:
-        print(f"Training fold {fold + 1} of {config.folds}", file=sys.stderr)
-        model = train_and_calibrate(
-            cohort, config, np.flatnonzero(folds != fold), TrainingFiles.named(path.stem, work, logs)
-        )
-        answers = answers_for(model.module.classifier, cohort, np.flatnonzero(folds == fold))
-        write_json(path, record := {"policy": model.policy.plain(), "readings": answers, "curve": model.module.curve})
-    return record
+    files = TrainingFiles.named(f"fold-{fold + 1}", work, logs)
+    model = train_and_calibrate(cohort, config, np.flatnonzero(folds != fold), files)
+    answers = answers_for(model.module.classifier, cohort, np.flatnonzero(folds == fold))
+    return {"policy": model.policy.plain(), "readings": answers, "curve": model.module.curve}
 
 
 def write_split(cohort: CachedCohort, folds: np.ndarray, out: Path) -> None:

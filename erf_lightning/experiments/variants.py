@@ -1,16 +1,16 @@
 """One variant of a comparison: a task, a sampler and a slice budget, cross-validated as the paper does it."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 from time import perf_counter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import nn
 
-from ..disk import read_json, write_json
 from ..errors import ScanError
 from ..evaluation.calibration import entropy, softmax
 from ..loading.cached import CachedCohort
@@ -26,44 +26,40 @@ from ..training.datamodule import training_split
 from ..training.train import train
 from ..training.trainer import TrainingFiles
 from .calibrated import answers_for
+from .resuming import each_fold, in_scan_order
 
 EXTRA_PASSES = 2  # ensemble members beside the primary model, or passes with dropout
 MC_DROPOUT = 0.5
 TIMED_SCANS = 3
 
 
+class Measured(NamedTuple):
+    probabilities: list[list[float]]  # for each scan, uncalibrated
+    scores: dict[str, list[float]]  # each uncertainty, for each scan
+    extra_seconds: dict[str, float]  # what each adds to a scan's time
+    seconds: float | None  # for one scan, without them
+
+
 def run_variant(
-    cohort: CachedCohort, config: Config, folds: np.ndarray, scores: list[str], stem: Path, logs: Path
-) -> dict[str, Any]:
-    """Uncalibrated probabilities and each score for every scan, and the seconds that they take."""
-    paths = [stem.with_name(f"{stem.name}-fold-{fold + 1}.json") for fold in range(config.folds)]
-    for fold, path in enumerate(paths):
-        if read_json(path) is None:
-            write_json(path, _run_fold(cohort, config, folds, fold, scores, path, logs))
-        for last in path.parent.glob(f"{path.stem}-*.ckpt"):
-            last.unlink()
-    parts = [read_json(path) for path in paths]
-    order = np.argsort(np.argsort(folds, kind="stable"))
-    return {
-        "probabilities": np.concatenate([part["probabilities"] for part in parts])[order].tolist(),
-        "scores": {
-            name: np.concatenate([part["scores"][name] for part in parts])[order].tolist()
-            for name in parts[0]["scores"]
-        },
-        "extra_seconds": {name: median(part["extra_seconds"][name] for part in parts) for name in parts[0]["scores"]},
-        "seconds": parts[0]["seconds"],
-    }
+    cohort: CachedCohort, config: Config, folds: np.ndarray, scores: list[str], work: Path, logs: Path
+) -> Measured:
+    records = each_fold(config.folds, work, partial(_run_fold, cohort, config, folds, scores, work, logs))
+    parts = [Measured(**record) for record in records]
+    return Measured(
+        in_scan_order(folds, [part.probabilities for part in parts]),
+        {name: in_scan_order(folds, [part.scores[name] for part in parts]) for name in parts[0].scores},
+        {name: median(part.extra_seconds[name] for part in parts) for name in parts[0].scores},
+        parts[0].seconds,
+    )
 
 
 def _run_fold(
-    cohort: CachedCohort, config: Config, folds: np.ndarray, fold: int, wanted: list[str], path: Path, logs: Path
+    cohort: CachedCohort, config: Config, folds: np.ndarray, wanted: list[str], work: Path, logs: Path, fold: int
 ) -> dict[str, Any]:
     test = np.flatnonzero(folds == fold)
 
     def model(name: str, config: Config) -> Classifier:
-        files = TrainingFiles.named(f"{path.stem}-{name}", path.parent, logs)._replace(
-            logs=logs / f"fold-{fold + 1}-{name}"
-        )
+        files = TrainingFiles.named(f"fold-{fold + 1}-{name}", work, logs)
         return train(training_split(cohort, np.flatnonzero(folds != fold), config.seed), config, files).classifier
 
     primary = model("primary", config)
@@ -93,7 +89,9 @@ def _run_fold(
             seconds[name] += (perf_counter() - start) / len(test)
         scores[name] = entropy((probabilities + np.array(passes)) / (1 + len(models))).tolist()
     timed = _time(cohort, config, primary) if fold == 0 else None
-    return {"probabilities": probabilities.tolist(), "scores": scores, "extra_seconds": seconds, "seconds": timed}
+    for state in work.glob("*.ckpt"):  # a comparison is never extended
+        state.unlink()
+    return Measured(probabilities.tolist(), scores, seconds, timed)._asdict()
 
 
 @exact()

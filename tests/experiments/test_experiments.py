@@ -40,8 +40,8 @@ def test_a_folds_test_labels_change_none_of_its_predictions(options):
         replace(e, case=replace(e.case, label=other[e.case.label])) if f == 0 else e
         for e, f in zip(cohort.entries, folds, strict=True)
     ]
-    assert run_fold(cohort, config, folds, 0, Path("a"), Path("logs")) == run_fold(
-        replace(cohort, entries=entries), config, folds, 0, Path("b"), Path("logs")
+    assert run_fold(cohort, config, folds, Path("a"), Path("logs"), 0) == run_fold(
+        replace(cohort, entries=entries), config, folds, Path("b"), Path("logs"), 0
     )
 
 
