@@ -59,11 +59,11 @@ class Rule:
         return (REVIEW, "The model is uncertain.") if uncertainty > self.uncertain_above else (best, "")
 
 
-def against_chance(bounds: list[float] | None) -> Literal["better", "no better", "unknown"]:
-    """From an AUROC's interval."""
-    if bounds is None:
-        return "unknown"
-    return "better" if bounds[0] > 0.5 else "no better" if bounds[1] < USEFUL_AUROC else "unknown"
+def against_chance(bounds: list[float] | None, patients: int) -> Literal["better", "no better", "unknown"]:
+    """From an AUROC's interval, and the number of diseased or of healthy patients, whichever is less."""
+    if bounds and bounds[0] > 0.5:
+        return "better"
+    return "no better" if bounds and bounds[1] < USEFUL_AUROC and patients >= LEAST_PATIENTS else "unknown"
 
 
 def patients_needed(max_miss: float) -> int:
@@ -92,8 +92,8 @@ def fit_rule(
 ) -> Rule:
     """From scans that the model which scored them had not trained on."""
     disease, diseased = probabilities[:, 1:].sum(1), labels > 0
-    chance = against_chance(interval(auroc(diseased, disease), patients))
     fewest = min(len(np.unique(patients[rows])) for rows in (diseased, ~diseased))
+    chance = against_chance(interval(auroc(diseased, disease), patients), fewest)
     return Rule(
         max_miss,
         clear_below=clearing_threshold(disease, diseased, patients, max_miss),
@@ -101,5 +101,5 @@ def fit_rule(
         novel_above=float(np.quantile(distance, 1 - NOVEL_SHARE, method="higher")),
         lacking=max(0, patients_needed(max_miss) - len(np.unique(patients[diseased]))),
         above_chance=chance == "better",
-        too_few=chance == "unknown" or fewest < LEAST_PATIENTS,
+        too_few=chance == "unknown",
     )

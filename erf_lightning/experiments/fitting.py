@@ -10,7 +10,7 @@ import lightning
 import numpy as np
 
 from ..disk import write_json
-from ..evaluation.referral import Rule, against_chance
+from ..evaluation.referral import Rule
 from ..loading.cached import CachedCohort
 from ..options.training import Config
 from ..runs import EXTENDED
@@ -21,7 +21,7 @@ from ..training.trainer import TrainingFiles
 from .assessment import Assessment, audit_cohort, conclude
 from .calibrated import CalibratedModel, answers_for, train_and_calibrate
 from .resuming import each_fold, in_scan_order
-from .verdicts import training_warnings
+from .verdicts import chance_of, training_warnings
 
 
 def fit(cohort: CachedCohort, config: Config, folds: np.ndarray, out: Path, state: Path) -> Checkpoint:
@@ -52,7 +52,7 @@ def cross_validate(
         return assessment, Checkpoint.load(out / "best.ckpt")
     print("Training on all patients", file=sys.stderr)
     model = train_and_calibrate(cohort, config, rows, TrainingFiles.named("final", state / "work", out / "logs"))
-    policy = replace(model.policy, rule=_checked(model.policy.rule, assessment.metrics["intervals"]))
+    policy = replace(model.policy, rule=_checked(model.policy.rule, assessment.metrics))
     warnings = training_warnings(policy, assessment.metrics["audit"])
     return assessment, _save(cohort, config, model._replace(policy=policy), rows, warnings, out, state)
 
@@ -61,11 +61,11 @@ def _finished(out: Path, state: Path) -> bool:
     return (out / "best.ckpt").exists() and not (state / EXTENDED).exists()
 
 
-def _checked(rule: Rule, intervals: dict[str, Any]) -> Rule:
+def _checked(rule: Rule, metrics: dict[str, Any]) -> Rule:
     """The saved model clears nobody if the folds' models failed."""
-    if (chance := against_chance(intervals["auroc"])) != "better":
+    if (chance := chance_of(metrics)) != "better":
         rule = replace(rule, above_chance=False, too_few=rule.too_few or chance == "unknown")
-    return replace(rule, overrun=intervals["miss_rate"][0] > rule.max_miss)
+    return replace(rule, overrun=metrics["intervals"]["miss_rate"][0] > rule.max_miss)
 
 
 def run_fold(

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..evaluation.referral import LEAST_PATIENTS, against_chance
+from ..evaluation.referral import against_chance
 from ..screening.policy import Policy
 from ..wording import decimal, percent
 
@@ -19,8 +19,7 @@ class Objections(NamedTuple):
 
 
 def training_warnings(policy: Policy, audit: dict[str, Any]) -> list[str]:
-    unusable = [f"This model is not usable, and clears nobody: {policy.fault}."] if policy.fault else []
-    return unusable + shortcut_warnings(audit, "training")
+    return policy.warnings + shortcut_warnings(audit, "training")
 
 
 def shortcut_warnings(audit: dict[str, Any], side: str) -> list[str]:
@@ -36,6 +35,11 @@ def shortcut_warnings(audit: dict[str, Any], side: str) -> list[str]:
     if side == "training":
         return [f"{text} The model may have learnt that instead, and fail on other scans."]
     return [f"{text} The figures of this test may owe something to that."]
+
+
+def chance_of(metrics: dict[str, Any]) -> str:
+    counts = metrics["counts"]
+    return against_chance(metrics["intervals"]["auroc"], min(counts["diseased_patients"], counts["healthy_patients"]))
 
 
 def missed(metrics: dict[str, Any]) -> str:
@@ -65,9 +69,8 @@ def objections_of_test(metrics: dict[str, Any], policy: Policy) -> Objections:
     elif counts["unlike_scans"] > max(MANY_UNLIKE * scans, 2):
         cautions.append(f"{unlike} At its own hospital that would be 1 in 100.")
 
-    sick, well, bounds = counts["diseased_patients"], counts["healthy_patients"], metrics["intervals"]["auroc"]
-    chance = against_chance(bounds)
-    if chance == "no better" and min(sick, well) >= LEAST_PATIENTS:
+    sick, well, chance = counts["diseased_patients"], counts["healthy_patients"], chance_of(metrics)
+    if chance == "no better":
         failures.append(f"{FAILS} it is no better than chance here (AUROC {decimal(metrics['auroc'])}).")
     elif chance != "better" or min(sick, well) < LEAST_TESTED:
         failures.append(f"{UNTESTED} {sick} diseased and {well} healthy patients are too few to tell. Add more.")

@@ -68,7 +68,5 @@ class Checkpoint:
         if not changed:
             return self
         policy = replace(self.policy, rule=replace(self.policy.rule, outdated=" and ".join(sorted(changed))))
-        warning = f"This model is not usable, and clears nobody: {policy.fault}."
-        return replace(
-            self, policy=policy, warnings=[warning, *(text for text in self.warnings if "not usable" not in text)]
-        )
+        others = [text for text in self.warnings if "not usable" not in text]
+        return replace(self, policy=policy, warnings=policy.warnings + others)

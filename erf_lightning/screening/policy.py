@@ -84,6 +84,10 @@ class Policy:
         incomplete = "it was trained on incomplete scans, and neither those nor any other kind can be cleared by it"
         return self.rule.fault or ("" if self.scope.clears else incomplete)
 
+    @property
+    def warnings(self) -> list[str]:
+        return [f"This model is not usable, and clears nobody: {self.fault}."] if self.fault else []
+
     def conclude(self, answer: Answer, verdict: Verdict, slices: int, notes: list[str]) -> Result:
         probabilities = self.calibration(np.array(answer.logits))
         scores = answer.scores(probabilities)
