@@ -24,7 +24,7 @@ from erf_lightning.sampling.table import Output
 from erf_lightning.store.build import Entry
 from erf_lightning.store.record import Record
 from erf_lightning.store.store import Store
-from erf_lightning.training.trainer import TrainingFiles
+from erf_lightning.training.callbacks import TrainingFiles
 from erf_lightning.workers import Workers, cores
 
 from .bench import Bench, table

@@ -12,10 +12,10 @@ from ..models.classifier import Classifier
 from ..options.training import Config
 from ..screening.answer import answer_for
 from ..screening.policy import Answer, Policy
+from ..training.callbacks import TrainingFiles
 from ..training.datamodule import Split, training_split
 from ..training.module import ErfModule
 from ..training.train import train
-from ..training.trainer import TrainingFiles
 
 INNER_FOLDS = 10  # so many keep each inner model close to the final one
 
@@ -33,7 +33,7 @@ def train_and_calibrate(
     cohort: CachedCohort, config: Config, rows: np.ndarray, files: TrainingFiles | None = None
 ) -> CalibratedModel:
     """The policy comes from the validation patients or, where there are none, from inner folds."""
-    split = training_split(cohort, rows, config.seed)
+    split = training_split(cohort, rows, config)
     module = train(split, config, files)
     if split.validation is not None:
         unseen = dict(zip(split.validation, answers_for(module.classifier, cohort, split.validation), strict=True))

@@ -17,7 +17,7 @@ from ..runs import EXTENDED
 from ..sampling.networks import shared_networks
 from ..screening.checkpoint import Checkpoint
 from ..screening.policy import Answer, Policy
-from ..training.trainer import TrainingFiles
+from ..training.callbacks import TrainingFiles
 from .assessment import Assessment, audit_cohort, conclude
 from .calibrated import CalibratedModel, answers_for, train_and_calibrate
 from .resuming import each_fold, in_scan_order

@@ -22,9 +22,9 @@ from ..sampling.networks import shared_networks
 from ..sampling.stages import Stages
 from ..sampling.table import Output
 from ..screening.answer import as_batch
+from ..training.callbacks import TrainingFiles
 from ..training.datamodule import training_split
 from ..training.train import train
-from ..training.trainer import TrainingFiles
 from .calibrated import answers_for
 from .resuming import each_fold, in_scan_order
 
@@ -60,7 +60,7 @@ def _run_fold(
 
     def model(name: str, config: Config) -> Classifier:
         files = TrainingFiles.named(f"fold-{fold + 1}-{name}", work, logs)
-        return train(training_split(cohort, np.flatnonzero(folds != fold), config.seed), config, files).classifier
+        return train(training_split(cohort, np.flatnonzero(folds != fold), config), config, files).classifier
 
     primary = model("primary", config)
     answers = answers_for(primary, cohort, test)

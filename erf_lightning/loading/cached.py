@@ -13,7 +13,7 @@ from ..errors import ErfError
 from ..evaluation.resampling import assign_folds
 from ..grouping import grouped
 from ..sampling.recipe import Recipe
-from ..sampling.table import Output
+from ..sampling.table import Output, last_stage
 from ..screening.scope import Scope
 from ..store.build import Entry
 
@@ -64,8 +64,8 @@ class CachedCohort:
         return [entry.inputs() for entry in self.entries]
 
     def inputs(self, row: int) -> Output:
-        """Features are small, and are held in memory. Images are read each time."""
-        return self._features[row] if self.recipe.frozen else self.entries[row].inputs()
+        """Images are read each time. Features are small, and are held in memory."""
+        return self.entries[row].inputs() if last_stage(self.recipe) == "sample" else self._features[row]
 
     def scope(self, rows: np.ndarray) -> Scope:
         return Scope.of([(self.entries[row].record.verdict.extent, self.entries[row].record.slices) for row in rows])

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..errors import ErfError
 from .recipe import Recipe
+from .table import STAGES, stages_of
 
 if TYPE_CHECKING:
     from torch import nn
@@ -48,7 +49,7 @@ class Networks:
 
     def states(self) -> dict[str, Any]:
         """The weights that a checkpoint needs in order to stand alone."""
-        roles = [role for role, used in (("encoder", self.recipe.encoder), ("backbone", self.recipe.frozen)) if used]
+        roles = [STAGES[name].network for name in stages_of(self.recipe) if STAGES[name].network]
         return {role: {k: v.cpu() for k, v in self.get(role).state_dict().items()} for role in roles}
 
     def _load(self, role: str) -> nn.Module:

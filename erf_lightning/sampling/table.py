@@ -36,6 +36,7 @@ class Stage(NamedTuple):
     settings: tuple[str, ...]  # the fields of the recipe that it reads itself
     revision: int  # raise it whenever `compute` would answer otherwise
     needs: str = ""  # a field of the recipe, without which the stage is left out
+    network: str = ""  # the fixed network that it runs, whose weights a checkpoint then keeps
 
 
 def slices(scan: Stages) -> Output:
@@ -70,10 +71,15 @@ STAGES = {
     "slices": Stage(slices, (), ("window", "size"), revision=1),
     "lungs": Stage(lungs, (), (), revision=1),
     "embeddings": Stage(
-        embeddings, ("slices",), ("encoder", "encoder_digest", "pretrained"), revision=1, needs="encoder"
+        embeddings,
+        ("slices",),
+        ("encoder", "encoder_digest", "pretrained"),
+        revision=1,
+        needs="encoder",
+        network="encoder",
     ),
     "sample": Stage(sample, ("slices", "lungs", "embeddings"), ("sampler", "slices", "neighbours"), revision=1),
-    "features": Stage(features, ("sample", "lungs"), ("backbone",), revision=1, needs="frozen"),
+    "features": Stage(features, ("sample", "lungs"), ("backbone",), revision=1, needs="frozen", network="backbone"),
 }
 
 
@@ -83,7 +89,7 @@ def stages_of(recipe: Recipe) -> list[str]:
 
 def last_stage(recipe: Recipe) -> str:
     """The one that the classifier takes."""
-    return "features" if recipe.frozen else "sample"
+    return "features" if "features" in stages_of(recipe) else "sample"
 
 
 def ancestry(name: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 from lightning import LightningModule, Trainer
 from lightning.pytorch.callbacks import Checkpoint, ModelCheckpoint, TQDMProgressBar
@@ -12,6 +12,18 @@ from tqdm import tqdm
 from ..models.weights import load_tensors, save_tensors
 
 SAVE_SECONDS = 300
+
+
+class TrainingFiles(NamedTuple):
+    """Where one training keeps its state and its logs."""
+
+    last: Path
+    best: Path
+    logs: Path
+
+    @classmethod
+    def named(cls, name: str, work: Path, logs: Path) -> "TrainingFiles":
+        return cls(work / f"{name}.last.ckpt", work / f"{name}.best.ckpt", logs / name)
 
 
 class BestEpoch(ModelCheckpoint):

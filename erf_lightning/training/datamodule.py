@@ -8,14 +8,13 @@ import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
-from ..evaluation.resampling import assign_folds
 from ..loading.cached import CachedCohort
 from ..loading.guards import guarded
 from ..loading.load import load_for_training
 from ..options.training import Config, ModelOptions
 from .dataset import FusedDataset, ScanDataset
+from .regimes import regime_of
 
-VALIDATION_PARTS = 5
 GPU_WORKERS = 4
 
 
@@ -68,7 +67,7 @@ class ScanDataModule(LightningDataModule):
         return [] if rows is None else self._loader(ScanDataset(self.split.cohort, rows), None)
 
     def _loader(self, dataset: ScanDataset | FusedDataset, order: Any) -> DataLoader[Any]:
-        feeds_gpu = torch.cuda.is_available() and not self.config.frozen
+        feeds_gpu = torch.cuda.is_available() and regime_of(self.config).slow
         workers = self.config.loader_workers
         if workers is None:
             workers = GPU_WORKERS if feeds_gpu else 0
@@ -84,16 +83,12 @@ class ScanDataModule(LightningDataModule):
         )
 
 
-def training_split(cohort: CachedCohort, rows: np.ndarray, seed: int, test: np.ndarray | None = None) -> Split:
-    """A trained backbone keeps some of these rows' patients back, to choose its epoch."""
-    if cohort.recipe.frozen:
-        return Split(cohort, rows, None, test)
-    parts = assign_folds(cohort.labels[rows], cohort.patients[rows], VALIDATION_PARTS, seed)
-    return Split(cohort, rows[parts != 0], rows[parts == 0], test)
+def training_split(cohort: CachedCohort, rows: np.ndarray, config: Config, test: np.ndarray | None = None) -> Split:
+    return Split(cohort, *regime_of(config).split(cohort, rows, config.seed), test)
 
 
 def _first_fold(config: Config) -> Split:
     with guarded([config]):
         cohort = load_for_training(config)
     folds = cohort.folds(config.folds, config.seed)
-    return training_split(cohort, np.flatnonzero(folds != 0), config.seed, np.flatnonzero(folds == 0))
+    return training_split(cohort, np.flatnonzero(folds != 0), config, np.flatnonzero(folds == 0))

@@ -13,10 +13,10 @@ from torchmetrics import MeanMetric
 
 from ..models.classifier import Architecture, Classifier
 from ..models.heads import auxiliary_loss
-from ..sampling.recipe import FULL_CT
 from .augmentation import make_augmentation
 from .datamodule import ScanDataModule
 from .dataset import Batch, FusedBatch
+from .regimes import regime_of
 
 
 class ErfModule(LightningModule):
@@ -54,12 +54,11 @@ class ErfModule(LightningModule):
     def for_data(cls, data: ScanDataModule) -> "ErfModule":
         """An untrained model, as the options of `data` describe it."""
         cohort, rows, options = data.split.cohort, data.split.train, data.config.model
-        recipe = cohort.recipe
+        regime = regime_of(data.config)
         assert options.fusion
         plan = Architecture(
             classes=len(cohort.classes),
-            backbone=None if recipe.frozen else recipe.backbone,
-            features=cohort.inputs(0).array.shape[1] if recipe.frozen else 0,
+            **regime.inputs(cohort),
             fusion=options.fusion,
             width=options.width,
             layers=options.layers,
@@ -74,14 +73,10 @@ class ErfModule(LightningModule):
             warmup_epochs=options.warmup_epochs,
             discrepancy_weight=options.discrepancy_weight or 0,
             seed=data.config.seed,
-            pretrained=recipe.pretrained,
+            pretrained=cohort.recipe.pretrained,
             augment=make_augmentation(options.augment),
         )
-        if recipe.frozen:
-            module.classifier.fusion.adapt([torch.from_numpy(cohort.inputs(row).array) for row in rows])
-        else:
-            layout = torch.channels_last_3d if recipe.backbone == FULL_CT else torch.channels_last
-            module.classifier.to(memory_format=layout)  # type: ignore[call-overload]
+        regime.prepare(module.classifier, cohort, rows)
         return module
 
     def forward(self, batch: Batch | FusedBatch) -> Tensor:

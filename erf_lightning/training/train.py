@@ -13,10 +13,11 @@ from ..models.device import device
 from ..models.weights import load_tensors
 from ..options.training import Config
 from ..screening.answer import fuse
+from .callbacks import TrainingFiles
 from .datamodule import ScanDataModule, Split
 from .dataset import FusedDataset
 from .module import ErfModule
-from .trainer import TrainingFiles, make_trainer, quietly
+from .trainer import make_trainer, quietly
 
 
 def train(split: Split, config: Config, files: TrainingFiles | None = None) -> ErfModule:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from lightning import Trainer
@@ -19,12 +19,11 @@ from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
 from ..errors import ErfError
-from ..models.device import mixed_precision
 from ..options.training import Config
-from .callbacks import BestEpoch, ProgressOnStderr, SaveForResuming, WholeCheckpoints
+from .callbacks import ProgressOnStderr, TrainingFiles, WholeCheckpoints
+from .regimes import Trained, regime_of
 from .trainer_options import instantiated
 
-LOGGED = ("train_loss", "val_loss", "val_accuracy")
 # Lightning's advice on what ERF does by design, or on its own code
 ADVICE = (
     "does not have many workers",
@@ -36,18 +35,6 @@ ADVICE = (
     "Be aware that when using `ckpt_path`",
     r"isinstance\(treespec, LeafSpec\)",
 )
-
-
-class TrainingFiles(NamedTuple):
-    """Where one training keeps its state and its logs."""
-
-    last: Path
-    best: Path
-    logs: Path
-
-    @classmethod
-    def named(cls, name: str, work: Path, logs: Path) -> "TrainingFiles":
-        return cls(work / f"{name}.last.ckpt", work / f"{name}.best.ckpt", logs / name)
 
 
 @contextmanager
@@ -96,55 +83,56 @@ def make_trainer(config: Config, files: TrainingFiles | None = None, linear: boo
 
 def _callbacks(settings: dict[str, Any], config: Config, files: TrainingFiles | None) -> dict[str, Any]:
     """The user's and ERF's, with the switches that Lightning wants to agree with them."""
-    callbacks = _listed(settings.get("callbacks"))
-    _check_monitors(callbacks, bool(config.frozen))
-    if not files:
+    callbacks, regime = _listed(settings.get("callbacks")), regime_of(config)
+    _check_monitors(callbacks, regime.logged)
+    if files:
+        callbacks += regime.callbacks(files)
+    else:
         callbacks = [callback for callback in callbacks if not isinstance(callback, Checkpoint)]
-    elif not config.frozen:
-        callbacks += [BestEpoch(files.best), SaveForResuming(files.last)]
-
-    def has(kind: type) -> bool:
-        return any(isinstance(callback, kind) for callback in callbacks)
-
-    watched = bool(files) and not config.frozen and sys.stderr.isatty()
-    if not has(ProgressBar) and settings.get("enable_progress_bar", watched):
+    watched = bool(files) and regime.slow and sys.stderr.isatty()
+    if not _has(callbacks, ProgressBar) and settings.get("enable_progress_bar", watched):
         callbacks.append(ProgressOnStderr())
     return {
         "callbacks": callbacks,
-        "enable_checkpointing": has(Checkpoint) or bool(files and settings.get("enable_checkpointing")),
-        "enable_progress_bar": has(ProgressBar),
-        "enable_model_summary": has(ModelSummary) or bool(settings.get("enable_model_summary")),
+        "enable_checkpointing": _has(callbacks, Checkpoint) or bool(files and settings.get("enable_checkpointing")),
+        "enable_progress_bar": _has(callbacks, ProgressBar),
+        "enable_model_summary": _has(callbacks, ModelSummary) or bool(settings.get("enable_model_summary")),
     }
 
 
-def _check_monitors(callbacks: list[Any], frozen: bool) -> None:
+def _check_monitors(callbacks: list[Any], logged: tuple[str, ...]) -> None:
     """Lightning would find out only after an epoch. A user's own callback may log anything."""
     only_ours = all(type(callback).__module__.startswith("lightning.") for callback in callbacks)
     for callback in callbacks:
-        if not isinstance(callback, EarlyStopping | ModelCheckpoint) or callback.monitor in (None, "epoch", "step"):
+        if not isinstance(callback, EarlyStopping | ModelCheckpoint) or callback.monitor in (
+            None,
+            "epoch",
+            "step",
+            *logged,
+        ):
             continue
         watching = f"--trainer: {type(callback).__name__} watches {callback.monitor}, and"
-        if frozen and callback.monitor in LOGGED[1:]:
+        if callback.monitor in Trained.logged:
             remedy = "Watch train_loss, or train the backbone with --frozen false."
             raise ErfError(f"{watching} a frozen backbone keeps no patients back to validate on. {remedy}")
-        if only_ours and callback.monitor not in LOGGED:
-            raise ErfError(f"{watching} ERF logs only {', '.join(LOGGED)}.")
+        if only_ours:
+            raise ErfError(f"{watching} ERF logs only {', '.join(logged)}.")
 
 
 def _plugins(settings: dict[str, Any], config: Config) -> dict[str, Any]:
     plugins = _listed(settings.get("plugins"))
-
-    def has(kind: type) -> bool:
-        return any(isinstance(plugin, kind) for plugin in plugins)
-
-    if not has(CheckpointIO):
+    if not _has(plugins, CheckpointIO):
         plugins.append(WholeCheckpoints())
     # Lightning would take the tasks of a SLURM job for processes of this training.
-    if not has(ClusterEnvironment) and settings.get("num_nodes", 1) == 1:
+    if not _has(plugins, ClusterEnvironment) and settings.get("num_nodes", 1) == 1:
         plugins.append(LightningEnvironment())
-    if has(Precision) or settings.get("precision"):
+    if _has(plugins, Precision) or settings.get("precision"):
         return {"plugins": plugins}
-    return {"plugins": plugins, "precision": "32-true" if config.frozen else mixed_precision(settings["accelerator"])}
+    return {"plugins": plugins, "precision": regime_of(config).precision(settings["accelerator"])}
+
+
+def _has(objects: list[Any], kind: type) -> bool:
+    return any(isinstance(each, kind) for each in objects)
 
 
 def _listed(value: Any) -> list[Any]:

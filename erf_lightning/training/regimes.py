@@ -1,0 +1,69 @@
+"""All that training does otherwise for a frozen backbone than for a trained one."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from lightning import Callback
+
+from ..evaluation.resampling import assign_folds
+from ..loading.cached import CachedCohort
+from ..models.classifier import Classifier
+from ..models.device import mixed_precision
+from ..options.training import Config
+from ..sampling.recipe import FULL_CT
+from .callbacks import BestEpoch, SaveForResuming, TrainingFiles
+
+VALIDATION_PARTS = 5
+
+
+class Frozen:
+    """Its features come from the store. Training takes seconds, so it uses every patient and is never resumed."""
+
+    logged: tuple[str, ...] = ("train_loss",)
+    slow = False  # whether a progress bar and loader workers are worth having
+
+    def split(self, cohort: CachedCohort, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray | None]:
+        """The rows to train on, and those to validate on."""
+        return rows, None
+
+    def inputs(self, cohort: CachedCohort) -> dict[str, Any]:
+        """The fields of an Architecture that say what it takes."""
+        return {"backbone": None, "features": cohort.inputs(0).array.shape[-1]}
+
+    def prepare(self, classifier: Classifier, cohort: CachedCohort, rows: np.ndarray) -> None:
+        classifier.fusion.adapt([torch.from_numpy(cohort.inputs(row).array) for row in rows])
+
+    def callbacks(self, files: TrainingFiles) -> list[Callback]:
+        return []
+
+    def precision(self, accelerator: object) -> str:
+        return "32-true"
+
+
+class Trained:
+    """It learns from the images. Training takes hours, so it resumes, and some patients choose its epoch."""
+
+    logged: tuple[str, ...] = ("train_loss", "val_loss", "val_accuracy")
+    slow = True
+
+    def split(self, cohort: CachedCohort, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray | None]:
+        parts = assign_folds(cohort.labels[rows], cohort.patients[rows], VALIDATION_PARTS, seed)
+        return rows[parts != 0], rows[parts == 0]
+
+    def inputs(self, cohort: CachedCohort) -> dict[str, Any]:
+        return {"backbone": cohort.recipe.backbone, "features": 0}
+
+    def prepare(self, classifier: Classifier, cohort: CachedCohort, rows: np.ndarray) -> None:
+        layout = torch.channels_last_3d if cohort.recipe.backbone == FULL_CT else torch.channels_last
+        classifier.to(memory_format=layout)  # type: ignore[call-overload]
+
+    def callbacks(self, files: TrainingFiles) -> list[Callback]:
+        return [BestEpoch(files.best), SaveForResuming(files.last)]
+
+    def precision(self, accelerator: object) -> str:
+        return mixed_precision(accelerator)
+
+
+def regime_of(config: Config) -> Frozen | Trained:
+    return Frozen() if config.frozen else Trained()
