@@ -1,17 +1,20 @@
 """Keep the cores busy: threads within one scan, processes or a Dask cluster across many."""
 
-import multiprocessing
 import os
 import signal
 import sys
 import threading
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, ThreadPoolExecutor, wait
-from concurrent.futures.process import BrokenProcessPool
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import psutil
+from loky import ProcessPoolExecutor
+from loky.process_executor import TerminatedWorkerError
 from tqdm import tqdm
 
 from .errors import NO_MEMORY, ErfError, ScanError, out_of_memory
@@ -82,7 +85,7 @@ class Workers:
 
             results = on_cluster(self.scheduler, function, jobs)
         elif count:
-            results = _in_processes(function, deque(jobs), count)
+            results = _in_processes(function, jobs, count)
         else:
             results = ((job, attempt(function, job)) for job in jobs)
         pause = 0.1 if sys.stderr.isatty() else 60  # seconds between updates; a log needs few
@@ -101,55 +104,59 @@ def attempt(function: Callable[[Job], Out], job: Job) -> Out | ScanError:
 
 
 def _in_processes(
-    function: Callable[[Job], Out], todo: deque[Job], count: int
+    function: Callable[[Job], Out], jobs: Sequence[Job], count: int
 ) -> Iterator[tuple[Job, Out | ScanError]]:
-    crashes, threads = 0, max(1, cores() // count)
-    while todo:
-        suspects: list[Job] = []
-        yield from _until_crash(function, todo, count, threads, 2 * count, suspects)
-        # A crash takes the whole pool with it. Alone in a process, the guilty job shows itself.
-        again = deque(suspects)
-        while again:
-            guilty: list[Job] = []
-            yield from _until_crash(function, again, 1, threads, 1, guilty)
-            yield from ((job, ScanError(CRASHED)) for job in guilty)
-            if (crashes := crashes + len(guilty)) > MOST_CRASHES:
+    threads, lost = max(1, cores() // count), list[Job]()
+    yield from _survivors(function, jobs, count, threads, lost)
+    # A process may have died for the memory that the others took, so each such job gets a second try, alone.
+    guilty: list[Job] = []
+    yield from _survivors(function, lost, 1, threads, guilty)
+    yield from ((job, ScanError(CRASHED)) for job in guilty)
+
+
+def _survivors(
+    function: Callable[[Job], Out], jobs: Sequence[Job], count: int, threads: int, lost: list[Job]
+) -> Iterator[tuple[Job, Out | ScanError]]:
+    """A job whose process dies goes to `lost`. Each process is a pool of its own, so that it takes no other along."""
+    todo, running = deque(jobs), dict[Future[Any], tuple[Job, ProcessPoolExecutor]]()
+    with ExitStack() as pools:
+
+        def submit(pool: ProcessPoolExecutor | None) -> None:
+            if pool is None:
+                pool = one_process(threads)
+                pools.callback(pool.shutdown, kill_workers=True)  # quicker than unloading torch
+            job = todo.popleft()
+            running[pool.submit(attempt, function, job)] = job, pool
+
+        while todo and len(running) < count:
+            submit(None)
+        while running:
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                (job, pool), died = running.pop(future), isinstance(future.exception(), TerminatedWorkerError)
+                if todo:
+                    submit(None if died else pool)
+                if not died:
+                    yield job, future.result()
+                else:
+                    lost.append(job)
+            if len(lost) > MOST_CRASHES:
                 raise ErfError("the worker processes keep dying, most likely for lack of memory. Lower --workers.")
 
 
-def _until_crash(
-    function: Callable[[Job], Out], todo: deque[Job], count: int, threads: int, ahead: int, lost: list[Job]
-) -> Iterator[tuple[Job, Out | ScanError]]:
-    """Take jobs from `todo`, `ahead` at a time. If a process dies, the jobs under way go to `lost`."""
-    # Workers are killed, which is quicker than unloading torch. Python then tidies up after them, and need not say so.
-    os.environ.setdefault("PYTHONWARNINGS", "ignore::UserWarning:multiprocessing.resource_tracker")
-    context, others = multiprocessing.get_context("spawn"), set(multiprocessing.active_children())
-    pool = ProcessPoolExecutor(count, context, _start_process, (threads,))
-    running: dict[Future[Any], Job] = {}
-    try:
-        while todo or running:
-            while todo and len(running) < ahead:
-                future = pool.submit(attempt, function, todo[0])
-                running[future] = todo.popleft()
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                result = future.result()
-                yield running.pop(future), result
-    except BrokenProcessPool:
-        lost.extend(running.values())
-    finally:
-        for process in set(multiprocessing.active_children()) - others:
-            process.kill()
-        pool.shutdown(cancel_futures=True)
+def one_process(threads: int) -> ProcessPoolExecutor:
+    """A fresh interpreter, which imports neither the user's script nor what this process has, and ends with it."""
+    warnings.filterwarnings("ignore", module="loky")  # it remarks on replacing a process that has grown
+    return ProcessPoolExecutor(
+        1, initializer=_start_process, initargs=[os.getpid()], env={"OMP_NUM_THREADS": str(threads)}
+    )
 
 
-def _start_process(threads: int) -> None:
-    os.environ["OMP_NUM_THREADS"] = str(threads)
+def _start_process(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
-    threading.Thread(target=_follow_parent, daemon=True).start()
+    threading.Thread(target=_follow, args=[parent], daemon=True).start()
 
 
-def _follow_parent() -> None:
-    parent = multiprocessing.parent_process()
-    assert parent is not None
-    parent.join()
+def _follow(parent: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        psutil.Process(parent).wait()
     os._exit(1)

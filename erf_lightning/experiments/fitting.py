@@ -44,7 +44,7 @@ def cross_validate(
     policies = [Policy.from_plain(record["policy"]) for record in records]
     answers = in_scan_order(folds, [record["readings"] for record in records])
     rows = np.arange(len(folds))
-    results = [conclude(cohort, policies[folds[row]], row, Answer(*answers[row])) for row in rows]
+    results = [conclude(cohort, policies[folds[row]], row, Answer(*answers[row])) for row in rows.tolist()]
     assessment = Assessment(cohort, results, folds)
     for figures, record in zip(assessment.metrics["folds"], records, strict=True):
         figures |= {"rule": record["policy"]["rule"], "curve": record["curve"]}
