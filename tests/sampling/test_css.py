@@ -1,4 +1,7 @@
 import math
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -69,3 +72,18 @@ def test_activeft_settles_on_the_middle_of_each_cluster():
     points /= np.linalg.norm(points, axis=1, keepdims=True)
     with torch.inference_mode():
         np.testing.assert_allclose(fit_vectors(points, points[::20]), middles, atol=0.01)
+
+
+def test_where_their_openmps_clash_faiss_and_torch_share_no_process():
+    np.save("points.npy", points := embeddings(60))
+    code = """
+import sys, numpy, torch
+from erf_lightning.sampling.samplers import css, kmeans
+kmeans.APART = True
+print(css.css_part(numpy.load("points.npy"), 5).tolist())
+assert "faiss" not in sys.modules
+assert kmeans._process(1).submit(lambda: {"faiss", "torch"} & set(sys.modules)).result() == {"faiss"}
+"""
+    Path("script.py").write_text(code)
+    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True, check=True)
+    assert done.stdout.strip() == str(css_part(points, 5).tolist())

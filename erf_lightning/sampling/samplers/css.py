@@ -2,12 +2,12 @@
 
 from functools import partial
 
-import faiss
 import numpy as np
 
 from ...errors import import_extra
 from ..stages import Sample, Stages
 from .coreset import k_centre
+from .kmeans import k_means
 from .parts import distances, pick_by_part
 
 NEIGHBOURS = 10  # the paper's k, and its h
@@ -35,17 +35,6 @@ def css_part(points: np.ndarray, count: int, hnsw: bool = False) -> np.ndarray:
         candidates[rows[:, None], np.c_[picks, neighbours[picks]]] = True
         picks = np.where(candidates & members, density - LAMBDA * smoothed, -np.inf).argmax(1)
     return picks if len(picks) == count else k_centre(points, count, picks)  # repeated slices empty clusters
-
-
-def k_means(points: np.ndarray, count: int) -> np.ndarray:
-    """Each point's cluster."""
-    # One thread is the fastest at this size, and keeps faiss's OpenMP out of torch's way.
-    threads = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(1)
-    model = faiss.Kmeans(points.shape[1], count, seed=0, min_points_per_centroid=1, max_points_per_centroid=len(points))
-    model.train(np.ascontiguousarray(points, np.float32))
-    faiss.omp_set_num_threads(threads)
-    return distances(points, np.asarray(model.centroids)).argmin(1)
 
 
 def nearest(points: np.ndarray, count: int, hnsw: bool) -> tuple[np.ndarray, np.ndarray]:
