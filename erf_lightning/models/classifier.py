@@ -1,6 +1,8 @@
 """Backbone, fusion and the three heads."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +12,9 @@ from .full_ct import FullCT
 from .fusion import PoolFusion, TransformerFusion
 from .heads import Heads
 from .novelty import Novelty
+
+# Those that are not timm's. Each takes one scan's images at a time, and is trained from random weights.
+WHOLE_SCAN_BACKBONES: dict[str, Callable[[], Any]] = {"resnet3d": FullCT}
 
 
 @dataclass(frozen=True)
@@ -28,10 +33,11 @@ class Classifier(nn.Module):
     def __init__(self, architecture: Architecture, pretrained: bool = False) -> None:
         super().__init__()
         self.architecture = plan = architecture
-        self.backbone: FullCT | TrainedBackbone | None = None
-        if plan.backbone:
-            volumetric = plan.backbone == "resnet3d"
-            self.backbone = FullCT() if volumetric else TrainedBackbone(plan.backbone, pretrained, plan.dropout)
+        self.backbone: Any = None
+        if plan.backbone in WHOLE_SCAN_BACKBONES:
+            self.backbone = WHOLE_SCAN_BACKBONES[plan.backbone]()
+        elif plan.backbone:
+            self.backbone = TrainedBackbone(plan.backbone, pretrained, plan.dropout)
         features = self.backbone.width if self.backbone else plan.features
         self.fusion: PoolFusion | TransformerFusion = (
             PoolFusion(features)
@@ -51,7 +57,7 @@ class Classifier(nn.Module):
         if self.backbone is None:
             return inputs
         # Padding never enters the backbone, where it would count in the batch norms.
-        if isinstance(self.backbone, FullCT):
+        if self.architecture.backbone in WHOLE_SCAN_BACKBONES:
             shown = torch.cat([self.backbone(scan[real]) for scan, real in zip(inputs, mask, strict=True)])
         else:
             shown = self.backbone(inputs[mask])
