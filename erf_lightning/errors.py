@@ -7,6 +7,7 @@ from importlib import import_module
 from types import ModuleType
 
 NO_MEMORY = "the machine ran out of memory on it. Lower --workers, close other programs, or use a larger machine."
+NO_GPU_MEMORY = "the GPU ran out of memory. Stop other programs that use it, or give another --device."
 # As torch, OpenCV, ITK, zlib and Python's threads put it
 ALLOCATION = re.compile(
     r"allocate memory|failed to allocate|bad_alloc|(out of|insufficient) memory|start new thread|map segment", re.I
@@ -26,6 +27,10 @@ def out_of_memory(error: BaseException) -> bool:
     if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
         return True
     return not isinstance(error, ErfError) and bool(ALLOCATION.search(str(error)))
+
+
+def out_of_gpu_memory(error: BaseException) -> bool:
+    return out_of_memory(error) and bool(re.search("CUDA|HIP|MPS", str(error)))
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

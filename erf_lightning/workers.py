@@ -17,7 +17,7 @@ from loky import ProcessPoolExecutor
 from loky.process_executor import TerminatedWorkerError
 from tqdm import tqdm
 
-from .errors import NO_MEMORY, ErfError, ScanError, out_of_memory
+from .errors import NO_GPU_MEMORY, NO_MEMORY, ErfError, ScanError, out_of_gpu_memory, out_of_memory
 
 Job = TypeVar("Job")
 Out = TypeVar("Out")
@@ -100,7 +100,7 @@ def attempt(function: Callable[[Job], Out], job: Job) -> Out | ScanError:
     except Exception as error:
         if not out_of_memory(error):
             raise
-        return ScanError(NO_MEMORY)
+        return ScanError(NO_GPU_MEMORY if out_of_gpu_memory(error) else NO_MEMORY)
 
 
 def _in_processes(

@@ -66,7 +66,7 @@ def test_a_store_is_judged_and_listed_again_without_computing_a_stage(monkeypatc
     if files == "gone":
         shutil.rmtree("in")
     options = DataOptions(source="in", labels="labels.csv" if files == "there" else None, workers=0, size=96)
-    entries = load_data(options, options.make_recipe(), options.weights).entries
+    entries = load_data(options, options.networks).entries
     assert [entry.record.verdict.status for entry in entries] == ["incomplete"] + ["ok"] * 11
     assert not holds("cache", "Secret")
     assert [entry.case.patient for entry in entries] == [f"m{number // 2}" for number in range(12)]

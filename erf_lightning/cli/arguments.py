@@ -1,5 +1,6 @@
 """What the commands that take scans have in common."""
 
+from ..devices import DEVICES
 from .main import Parser
 
 
@@ -15,3 +16,7 @@ def count(text: str) -> int:
     if (value := int(text)) < 0:
         raise ValueError(text)
     return value
+
+
+def add_device(parser: Parser) -> None:
+    parser.add_argument("--device", help=f"where networks run: {DEVICES} (default: cuda if there is one)")

@@ -79,7 +79,8 @@ def test(argv: list[str], **about: str) -> None:
     from ..screening.screener import Screener
 
     path = Path(config.ckpt)
-    screener = Screener.load(path, config.sampler if config.sampler and set(config.sampler) & set(":.") else None)
+    own_sampler = config.sampler if config.sampler and set(config.sampler) & set(":.") else None
+    screener = Screener.load(path, own_sampler, config.device)
     if config.max_miss not in (Config.max_miss, screener.policy.rule.max_miss):
         raise ErfError("a test keeps the checkpoint's thresholds. Give --max_miss to `erf cv` or `erf fit`.")
     held_out = [] if tests_outside(screener.checkpoint, config) else screener.checkpoint.cohorts

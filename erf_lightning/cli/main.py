@@ -8,7 +8,7 @@ import sys
 from typing import NoReturn
 
 from .. import __version__
-from ..errors import ErfError, out_of_memory
+from ..errors import NO_GPU_MEMORY, ErfError, out_of_gpu_memory, out_of_memory
 
 ERF = {
     "check": ("check:check", "show what is in a folder of scans and what is wrong, before any training"),
@@ -71,7 +71,10 @@ def _run(program: str, purpose: str, commands: dict[str, tuple[str, str]], argv:
     except Exception as error:
         if not out_of_memory(error):
             raise
-        print(f"error: the machine ran out of memory. {REMEDIES[errno.ENOMEM]}", file=sys.stderr)
+        cause = (
+            NO_GPU_MEMORY if out_of_gpu_memory(error) else f"the machine ran out of memory. {REMEDIES[errno.ENOMEM]}"
+        )
+        print(f"error: {cause}", file=sys.stderr)
     except KeyboardInterrupt:
         print("Stopped. The same command goes on from here.", file=sys.stderr)
         return 130

@@ -14,15 +14,15 @@ from ..anatomy.lungs import ASSUMED_FIELD_MM
 from ..anatomy.profile import step_mm
 from ..errors import ErfError, ScanError
 from ..reader import read_source
-from ..sampling.networks import Weights, shared_networks
-from ..sampling.recipe import RECIPES, Recipe
+from ..sampling.networks import NetworkPlan
+from ..sampling.recipe import RECIPES
 from ..sampling.stages import Stages
 from ..scans.find import find_scans
 from ..scans.names import relative_to
 from ..scans.scan import to_grey
 from ..scans.source import Source
 from ..workers import Workers
-from .arguments import scans_parser
+from .arguments import add_device, scans_parser
 from .main import UNSCORED
 
 MOST_DRAWN = 200  # slices in one figure
@@ -42,6 +42,7 @@ def pick(argv: list[str], **about: str) -> int:
     )
     parser.add_argument("--json", action="store_true", help="print one object for each scan")
     parser.add_argument("--figure", type=Path, metavar="FILE", help="draw the picks to a PNG, JPEG, PDF or SVG file")
+    add_device(parser)
     args = parser.parse_intermixed_args(argv)
     recipe = RECIPES["fast"].changed(sampler=args.sampler, slices=args.slices, encoder=args.encoder)
     if args.figure and args.figure.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg"):
@@ -50,9 +51,9 @@ def pick(argv: list[str], **about: str) -> int:
     if args.figure and (len(sources) * max(8, args.slices) > MOST_DRAWN or recipe.sampler == "full"):
         raise ErfError(f"a figure holds at most {MOST_DRAWN} slices. Give fewer scans or --slices.")
 
-    job = partial(_pick, recipe, Weights(args.encoder_weights), bool(args.figure))
-    # One scan is quicker here than in a process of its own.
-    results = dict(Workers(0 if len(sources) == 1 else args.workers).run(job, sources, "Picking slices"))
+    workers = Workers(0 if len(sources) == 1 else args.workers)  # one scan is quicker here than in a process of its own
+    with NetworkPlan(recipe, args.encoder_weights, device=args.device).shared_with(workers) as plan:
+        results = dict(workers.run(partial(_pick, plan, bool(args.figure)), sources, "Picking slices"))
     drawn: list[Any] = []
     for source in sources:
         result = results[source]
@@ -75,11 +76,9 @@ def pick(argv: list[str], **about: str) -> int:
     return UNSCORED if any(isinstance(result, ScanError) for result in results.values()) else 0
 
 
-def _pick(
-    recipe: Recipe, weights: Weights, draw: bool, source: Source
-) -> tuple[dict[str, Any], tuple[Any, ...] | None]:
-    scan = read_source(source)
-    stages = Stages.of(scan, shared_networks(recipe, weights))
+def _pick(networks: NetworkPlan, draw: bool, source: Source) -> tuple[dict[str, Any], tuple[Any, ...] | None]:
+    scan, recipe = read_source(source), networks.recipe
+    stages = Stages.of(scan, networks.load())
     if stages.sample.indices is None:
         raise ErfError(
             f"{recipe.sampler} blends slices into new images, so it has none to pick. Choose another --sampler."

@@ -4,14 +4,16 @@ import os
 from pathlib import Path
 
 from ..access import as_private_as
+from ..devices import resolve_device
+from ..disk import file_digest
 from ..errors import ErfError
 from ..reports.worklist import write_worklist
 from ..runs import STATE, claim_folder, results_in
 from ..screening.policy import NOT_SCORED
-from ..screening.worklist import update_worklist
+from ..screening.worklist import CheckpointFile, update_worklist
 from ..wording import decimal
 from ..workers import Workers
-from .arguments import scans_parser
+from .arguments import add_device, scans_parser
 from .main import UNSCORED
 
 MOST_SHOWN = 30
@@ -26,16 +28,20 @@ def predict(argv: list[str], **about: str) -> int:
     parser.add_argument("--out", type=Path, default="worklist", help="the worklist's folder (default: worklist)")
     parser.add_argument("--sampler", help="the import path of your own sampler, if the model was trained with one")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers then do the scoring")
+    add_device(parser)
     args = parser.parse_intermixed_args(argv)
     if not args.ckpt.is_file():
         raise ErfError(f"{args.ckpt} is not a file. Give the best.ckpt of `erf cv` or `erf fit`.")
     if not any(map(os.path.exists, args.scans)):
         raise ErfError(f"{args.scans[0]} does not exist. Check the path.")
+    if not args.scheduler:
+        resolve_device(args.device)
+    model = CheckpointFile(args.ckpt.absolute(), file_digest(args.ckpt), args.sampler, args.device)
     # The rows that are kept may be of scans more private than today's.
     private = as_private_as([*map(Path, args.scans), args.out / STATE / "run.json"], [args.out], results_in(args.out))
     with private, claim_folder(args.out, {"command": "predict"}) as state:
         workers = Workers(args.workers, args.scheduler)
-        worklist = update_worklist(state, args.ckpt, args.scans, args.sampler, args.series, workers)
+        worklist = update_worklist(state, model, args.scans, args.series, workers)
         counts = write_worklist(worklist, args.out)
     for warning in worklist.model.warnings:
         print(f"WARNING: {warning}")

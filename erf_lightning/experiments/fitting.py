@@ -14,7 +14,6 @@ from ..evaluation.referral import Rule
 from ..loading.cached import CachedCohort
 from ..options.training import Config
 from ..runs import EXTENDED
-from ..sampling.networks import shared_networks
 from ..screening.checkpoint import Checkpoint
 from ..screening.policy import Answer, Policy
 from ..training.callbacks import TrainingFiles
@@ -105,7 +104,7 @@ def _save(
     checkpoint = Checkpoint(
         cohort.recipe,
         model.module.classifier,
-        shared_networks(cohort.recipe, config.weights).states(),
+        config.networks.load().states(),
         model.policy,
         cohorts=sorted({entry.store.name for entry in cohort.entries}),
         trained=sorted(trained),

@@ -13,7 +13,7 @@ from ..errors import ErfError, some
 from ..loading.cached import CachedCohort
 from ..loading.load import load_data
 from ..options.data import CohortOptions
-from ..sampling.networks import Weights
+from ..sampling.networks import NetworkPlan
 from ..screening.answer import answer_for
 from ..screening.checkpoint import Checkpoint
 from ..screening.screener import Screener
@@ -34,11 +34,11 @@ def load_test_cohort(screener: Screener, path: Path, options: CohortOptions) -> 
                 "Rename them in the table."
             )
 
-    weights = Weights(checkpoint=path.absolute())
+    networks = NetworkPlan(checkpoint.recipe, checkpoint=path.absolute(), device=options.device)
     if tests_outside(checkpoint, options):
-        data = load_data(options, checkpoint.recipe, weights, check)
+        data = load_data(options, networks, check)
     else:
-        data = _held_out(screener, weights, options)
+        data = _held_out(screener, networks, options)
     kept = data.without(_seen_in_training(checkpoint, data.entries)).only_chests()
     if not kept.entries:
         refused = kept.excluded[len(data.excluded) :]
@@ -81,7 +81,7 @@ def test(screener: Screener, cohort: CachedCohort) -> Assessment:
     return Assessment(cohort, results, np.zeros(len(rows), int))
 
 
-def _held_out(screener: Screener, weights: Weights, options: CohortOptions) -> CachedCohort:
+def _held_out(screener: Screener, networks: NetworkPlan, options: CohortOptions) -> CachedCohort:
     """The checkpoint knows these scans by their pixels, and their labels as they were in training."""
     checkpoint, entries, roots = screener.checkpoint, [], []
     if not checkpoint.held_out:
@@ -96,7 +96,7 @@ def _held_out(screener: Screener, weights: Weights, options: CohortOptions) -> C
             if record and (label := checkpoint.held_out.get(record.digest)):
                 cases.append(replace(case, label=label))
         if cases:
-            entries += build(Cohort(cases), store, checkpoint.recipe, weights, Workers(options.workers))[0]
+            entries += build(Cohort(cases), store, networks, Workers(options.workers))[0]
     if missing := checkpoint.held_out.keys() - {entry.record.digest for entry in entries}:
         raise ErfError(
             f"{len(missing)} of the {len(checkpoint.held_out)} held-out scans are not in {options.cache} "

@@ -15,10 +15,9 @@ from ..errors import ScanError
 from ..evaluation.calibration import entropy, softmax
 from ..loading.cached import CachedCohort
 from ..models.classifier import Classifier
-from ..models.device import exact
+from ..models.precision import exact
 from ..options.training import Config
 from ..reader import read_source
-from ..sampling.networks import shared_networks
 from ..sampling.stages import Stages
 from ..sampling.table import Output
 from ..screening.answer import as_batch
@@ -101,7 +100,7 @@ def _probabilities(classifier: Classifier, inputs: Output) -> np.ndarray:
 
 def _time(cohort: CachedCohort, config: Config, classifier: Classifier) -> float | None:
     """Seconds for sampling and the model, warm, as in the paper's Table 4. None once the files are gone."""
-    networks, seconds = shared_networks(cohort.recipe, config.weights), []
+    networks, seconds = config.networks.load(), []
     for entry in [cohort.entries[0], *cohort.entries[:: max(1, len(cohort.entries) // TIMED_SCANS)][:TIMED_SCANS]]:
         try:
             scan = read_source(entry.case.source)

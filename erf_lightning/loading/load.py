@@ -12,11 +12,11 @@ from ..cohorts.known import KNOWN_COHORTS
 from ..cohorts.labelled import class_folders, join_table
 from ..cohorts.selection import balanced, only_classes
 from ..cohorts.table import Columns, read_table
+from ..devices import resolve_device
 from ..errors import ErfError
 from ..options.data import CohortOptions
 from ..options.training import Config
-from ..sampling.networks import Weights
-from ..sampling.recipe import Recipe
+from ..sampling.networks import NetworkPlan
 from ..sampling.table import stages_of
 from ..scans.find import find_scans
 from ..store.build import build
@@ -29,18 +29,20 @@ from .cached import CachedCohort
 def load_for_training(config: Config) -> CachedCohort:
     """The cohort's chests, with their classes in order."""
     order = partial(order_classes, negative=None if config.negative is None else str(config.negative))
-    cohort = load_data(config, config.make_recipe(), config.weights, order).only_chests()
+    cohort = load_data(config, config.networks, order).only_chests()
     return replace(cohort, classes=order(entry.case.label for entry in cohort.entries))
 
 
 def load_data(
-    options: CohortOptions, recipe: Recipe, weights: Weights, check: Callable[[set[str]], object] = bool
+    options: CohortOptions, networks: NetworkPlan, check: Callable[[set[str]], object] = bool
 ) -> CachedCohort:
     """Build whatever the stores lack, and list on standard error what was left out.
 
     `check` sees the labels first, so that a mistake about them costs no build.
     """
-    listed = list_cohorts(options)
+    if not options.scheduler:
+        resolve_device(networks.device)
+    listed, recipe = list_cohorts(options), networks.recipe
     check_named([cohort for _, cohort in listed if cohort.cases], options.by_columns)
     listed = [(store, only_used(cohort, options.by_columns)) for store, cohort in listed]
     entries, excluded = [], []
@@ -53,7 +55,7 @@ def load_data(
     for (store, whole), cohort in zip(listed, selected, strict=True):
         store.create(recipe)
         save_listing(store, whole, [group_name(stage, recipe) for stage in stages_of(recipe)], options.by_columns)
-        built, failures = build(cohort, store, recipe, weights, Workers(options.workers, options.scheduler))
+        built, failures = build(cohort, store, networks, Workers(options.workers, options.scheduler))
         entries += built
         excluded += cohort.excluded + failures
         report_exclusions(failures)

@@ -22,7 +22,7 @@ class Novelty(nn.Module):
         self.register_buffer("basis", torch.zeros(COMPONENTS, width))
 
     def fit(self, fused: Tensor) -> None:
-        fused = fused[:: 1 + len(fused) // MOST_SCANS].double()
+        fused = fused[:: 1 + len(fused) // MOST_SCANS].cpu().double()  # Apple's GPUs have no float64
         count = min(COMPONENTS, len(fused) // 4, fused.shape[1] // 4)
         self.mean.copy_(fused.mean(0))
         self.basis.zero_()[:count] = torch.linalg.svd(fused - fused.mean(0), full_matrices=False).Vh[:count]

@@ -8,7 +8,7 @@ from ..cohorts.demo import PATIENTS
 from ..cohorts.known import KNOWN_COHORTS
 from ..disk import digest, file_digest
 from ..errors import ErfError
-from ..sampling.networks import Weights
+from ..sampling.networks import NetworkPlan
 from ..sampling.recipe import RECIPES, Recipe
 from ..store.store import Store
 
@@ -34,6 +34,7 @@ class CohortOptions:
         cache: The folder that holds the stores.
         workers: Processes that read scans. The default suits the machine, and 0 uses none.
         scheduler: The address of a Dask scheduler, whose workers then build the cache.
+        device: Where networks run: cpu, cuda, cuda:N or mps. The default is cuda if there is one.
     """
 
     dataset: str | list[str] | None = None
@@ -52,6 +53,7 @@ class CohortOptions:
     cache: str = "cache"
     workers: int | None = None
     scheduler: str | None = None
+    device: str | None = None
 
     @property
     def datasets(self) -> list[str]:
@@ -117,10 +119,13 @@ class DataOptions(CohortOptions):
         return name
 
     @property
-    def weights(self) -> Weights:
-        return Weights(Path(self.encoder_weights).absolute() if self.encoder_weights else None)
+    def networks(self) -> NetworkPlan:
+        file = Path(self.encoder_weights).absolute() if self.encoder_weights else None
+        return NetworkPlan(self.make_recipe(), file, device=self.device)
 
     def make_recipe(self) -> Recipe:
         base = RECIPES[self.recipe_name]
         values = {name: getattr(self, name, None) for name in vars(base)}
-        return base.changed(**values | {"encoder_digest": self.weights.encoder and file_digest(self.weights.encoder)})
+        return base.changed(
+            **values | {"encoder_digest": file_digest(Path(self.encoder_weights)) if self.encoder_weights else None}
+        )

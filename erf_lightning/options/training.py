@@ -18,6 +18,7 @@ NOT_THE_RESULT = {
     "encoder_weights",
     "workers",
     "scheduler",
+    "device",
     "loader_workers",
     "by",
     "ckpt",

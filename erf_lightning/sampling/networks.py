@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..errors import ErfError
+from ..device_owner import Owner, owning
+from ..devices import resolve_device
+from ..errors import NO_GPU_MEMORY, ErfError, out_of_gpu_memory
+from ..workers import Workers
 from .recipe import Recipe
 from .table import STAGES, stages_of
 
@@ -25,7 +30,10 @@ class Networks:
     recipe: Recipe
     encoder_file: Path | None = None
     saved: dict[str, Any] = field(default_factory=dict)  # a checkpoint's weights, by role
+    device: str = "cpu"
+    owner: Owner | None = None  # the process that runs them in place of this one
     loaded: dict[str, nn.Module] = field(default_factory=dict)
+    batches: dict[str, int] = field(default_factory=dict)  # by role, where the usual size has proved too large
 
     def get(self, role: str) -> nn.Module:
         """The `encoder` or the frozen `backbone`."""
@@ -35,17 +43,30 @@ class Networks:
 
     def run(self, role: str, *images: np.ndarray) -> np.ndarray:
         """uint8 (slices, size, size), and for the backbone their lungs -> float32 (slices, width)."""
+        return self.owner.ask(role, images) if self.owner else self.run_together(role, [images])[0]
+
+    def run_together(self, role: str, scans: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+        """As `run`, for several scans, whose slices share batches. Where the GPU cannot hold a batch, it is halved."""
         import torch
 
-        from ..models.device import device, exact
+        from ..models.precision import exact
 
-        network, batch = self.get(role), BATCH if device().type == "cpu" else GPU_BATCH
-        with exact():
-            parts = [
-                network(*(torch.tensor(array[first : first + batch], device=device()) for array in images))
-                for first in range(0, len(images[0]), batch)
-            ]
-        return torch.cat(parts).cpu().numpy()
+        arrays, parts, done = [np.concatenate(alike) for alike in zip(*scans, strict=True)], [], 0
+        while done < len(arrays[0]):
+            batch = self.batches.get(role, BATCH if self.device == "cpu" else GPU_BATCH)
+            try:
+                network = self.get(role)
+                with exact():
+                    inputs = (torch.tensor(array[done : done + batch], device=self.device) for array in arrays)
+                    parts.append(network(*inputs).cpu().numpy())
+                done += batch
+            except RuntimeError as error:
+                if not out_of_gpu_memory(error):
+                    raise
+                if batch == 1:
+                    raise ErfError(NO_GPU_MEMORY) from error
+                self.batches[role] = batch // 2
+        return np.split(np.concatenate(parts), np.cumsum([len(images[0]) for images in scans])[:-1])
 
     def states(self) -> dict[str, Any]:
         """The weights that a checkpoint needs in order to stand alone."""
@@ -56,7 +77,6 @@ class Networks:
         import torch
 
         from ..models.backbones import FrozenBackbone
-        from ..models.device import device
         from ..models.encoders import Encoder
 
         fetch = self.recipe.pretrained and not self.saved
@@ -71,21 +91,33 @@ class Networks:
                 raise ErfError(f"the sampler {self.recipe.sampler} uses embeddings. Name an --encoder.")
         if self.saved:
             network.load_state_dict(self.saved[role])
-        return network.eval().to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        return network.eval().to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
-class Weights(NamedTuple):
-    """Where a worker finds the networks' weights, if they are not the published ones."""
+@dataclass(frozen=True)
+class NetworkPlan:
+    """What a worker is sent in place of the networks."""
 
-    encoder: Path | None = None
-    checkpoint: Path | None = None
+    recipe: Recipe
+    encoder_file: Path | None = None  # in place of the published weights
+    checkpoint: Path | None = None  # in place of all of them
+    device: str | None = None
+    owner: Owner | None = None
 
+    @lru_cache(maxsize=1)  # noqa: B019 (a process loads them once, however many scans it is sent)
+    def load(self) -> Networks:
+        if self.owner:
+            return Networks(self.recipe, owner=self.owner)
+        if self.checkpoint is None:
+            return Networks(self.recipe, self.encoder_file, device=resolve_device(self.device))
+        from ..models.weights import load_tensors
 
-@lru_cache(maxsize=1)
-def shared_networks(recipe: Recipe, weights: Weights) -> Networks:
-    """One for each process, however many scans it is sent."""
-    if weights.checkpoint is None:
-        return Networks(recipe, weights.encoder)
-    from ..models.weights import load_tensors
+        return Networks(
+            self.recipe, saved=load_tensors(self.checkpoint)["networks"], device=resolve_device(self.device)
+        )
 
-    return Networks(recipe, saved=load_tensors(weights.checkpoint)["networks"])
+    @contextmanager
+    def shared_with(self, workers: Workers) -> Iterator[NetworkPlan]:
+        """The plan to send them. Meanwhile, this process alone uses the GPU."""
+        with owning(self.device, workers, lambda role, scans: self.load().run_together(role, scans)) as owner:
+            yield replace(self, owner=owner)

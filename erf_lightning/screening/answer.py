@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from ..models.classifier import Classifier
-from ..models.device import exact
 from ..models.heads import discrepancy
+from ..models.precision import exact
 from ..sampling.table import Output
 from .policy import Answer
 

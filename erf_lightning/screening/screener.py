@@ -1,31 +1,37 @@
 """A trained model, ready to screen scans."""
 
 import os
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ..anatomy.chest import judge_chest
+from ..devices import resolve_device
 from ..errors import ErfError
-from ..models.device import device
 from ..reader import read_scan
 from ..sampling.networks import Networks
 from ..sampling.stages import Stages
 from ..scans.scan import Scan
+from ..workers import attempt
 from .answer import answer_for
 from .checkpoint import Checkpoint
 from .policy import Result, refusal
 
 
 class Screener:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        self.checkpoint, self.policy = checkpoint, checkpoint.policy
-        self.classifier = checkpoint.classifier.to(device())
-        self.networks = Networks(checkpoint.recipe, saved=checkpoint.networks)
+    def __init__(self, checkpoint: Checkpoint, device: str | None = None) -> None:
+        self.checkpoint, self.policy, device = checkpoint, checkpoint.policy, resolve_device(device)
+        self.classifier = checkpoint.classifier.to(device)
+        self.networks = Networks(checkpoint.recipe, saved=checkpoint.networks, device=device)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], sampler: str | None = None) -> "Screener":
-        """A model trained with your own sampler needs its import path again: a file alone imports nothing."""
+    def load(cls, path: str | os.PathLike[str], sampler: str | None = None, device: str | None = None) -> "Screener":
+        """A model trained with your own sampler needs its import path again: a file alone imports nothing.
+
+        `device` is cpu, cuda, cuda:N or mps. The default is cuda if there is one.
+        """
         checkpoint = Checkpoint.load(Path(path))
         used = checkpoint.recipe.sampler
         if sampler != used and (sampler or checkpoint.recipe.own_sampler):
@@ -34,7 +40,7 @@ class Screener:
                 f"{path} was trained with the sampler {used}. "
                 + (remedy if checkpoint.recipe.own_sampler else "Leave --sampler out.")
             )
-        return cls(checkpoint)
+        return cls(checkpoint, device)
 
     @property
     def classes(self) -> list[str]:
@@ -55,5 +61,12 @@ class Screener:
         verdict = judge_chest(scan, stages.profile)
         if not verdict.scored:
             return refusal(verdict), None
-        answer = answer_for(self.classifier, stages.inputs)
+        owner = self.networks.owner
+        answer = owner.ask("classifier", stages.inputs) if owner else answer_for(self.classifier, stages.inputs)
         return self.policy.conclude(answer, verdict, len(stages), scan.notes), stages.sample.images
+
+    def run_together(self, network: str, scans: list[Any]) -> list[Any]:
+        """For the workers of the process that owns the GPU."""
+        if network == "classifier":
+            return [attempt(partial(answer_for, self.classifier), inputs) for inputs in scans]
+        return self.networks.run_together(network, scans)

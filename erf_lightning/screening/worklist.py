@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..anatomy.chest import REVISION, Verdict
+from ..device_owner import Owner, owning
 from ..disk import digest, file_digest, read_json, write_json
 from ..errors import ErfError, ScanError
 from ..reader import read_source
@@ -37,12 +38,15 @@ class CheckpointFile:
     path: Path
     digest: str
     sampler: str | None
+    device: str | None
+    owner: Owner | None = None
 
     @lru_cache(maxsize=1)  # noqa: B019 (a process serves one model)
     def screener(self) -> "Screener":
         from .screener import Screener
 
-        screener = Screener.load(self.path, self.sampler)
+        screener = Screener.load(self.path, self.sampler, "cpu" if self.owner else self.device)
+        screener.networks.owner = self.owner
         if file_digest(self.path) != self.digest:
             raise ErfError(f"{self.path} changed during the run. Run again.")
         return screener
@@ -79,23 +83,24 @@ class Worklist:
 
 
 def update_worklist(
-    state: Path, checkpoint: Path, paths: list[str], sampler: str | None, series: str | None, workers: Workers
+    state: Path, model: CheckpointFile, paths: list[str], series: str | None, workers: Workers
 ) -> Worklist:
     """Each row is a file in the folder `state`, written as soon as its scan is done."""
-    model = CheckpointFile(checkpoint.absolute(), file_digest(checkpoint), sampler)
     sources = find_scans(paths, series, state / "folders.json", Workers(workers.count), anonymous=True)
     files = {row_file(state, source): source for source in sources}
     todo = [source for file, source in files.items() if not _settled(SavedRow.load(file), source, model)]
     summary_file = state / f"summary-{digest(model.digest, _stage_revisions())}.json"
     inbox, summary = Inbox(paths), read_json(summary_file)
-    for source, outcome in workers.run(partial(_screen, model), todo, "Screening scans", len(sources)):
-        screened, picture, told = (_unreadable(outcome), b"", None) if isinstance(outcome, ScanError) else outcome
-        if told and not summary:
-            write_json(summary_file, summary := told)
-        write_row(row_file(state, source), source, inbox.shorten(source.name), model.digest, screened, picture)
+    with owning(model.device, workers, lambda *request: model.screener().run_together(*request)) as owner:
+        job = partial(_screen, replace(model, owner=owner))
+        for source, outcome in workers.run(job, todo, "Screening scans", len(sources)):
+            screened, picture, told = (_unreadable(outcome), b"", None) if isinstance(outcome, ScanError) else outcome
+            if told and not summary:
+                write_json(summary_file, summary := told)
+            write_row(row_file(state, source), source, inbox.shorten(source.name), model.digest, screened, picture)
 
     rows = _newest_keep_their_names([_row(file, saved, model) for file, saved in inbox.rows(state, files)])
-    return Worklist(ModelSummary(*summary) if summary else model.summary(), rows, len(todo))
+    return Worklist(ModelSummary(*summary) if summary else replace(model, device="cpu").summary(), rows, len(todo))
 
 
 def _stage_revisions() -> dict[str, int]:

@@ -10,7 +10,7 @@ from ..cohorts.cohort import Case, Cohort, Exclusion
 from ..disk import digest
 from ..errors import ScanError
 from ..reader import read_source
-from ..sampling.networks import Weights, shared_networks
+from ..sampling.networks import NetworkPlan
 from ..sampling.recipe import Recipe
 from ..sampling.stages import Stages
 from ..sampling.table import STAGES, Output, ancestry, last_stage, stages_of
@@ -67,11 +67,9 @@ def _follows_sampler(stage: str) -> bool:
     return "sample" in ancestry(stage)
 
 
-def build(
-    cohort: Cohort, store: Store, recipe: Recipe, weights: Weights, workers: Workers
-) -> tuple[list[Entry], list[Exclusion]]:
+def build(cohort: Cohort, store: Store, networks: NetworkPlan, workers: Workers) -> tuple[list[Entry], list[Exclusion]]:
     """The cases that are now whole, in the cohort's order, and each scan that failed with its reason."""
-    store.create(recipe)
+    store.create(recipe := networks.recipe)
     groups = [group_name(stage, recipe) for stage in stages_of(recipe)]
     done: dict[str, tuple[Record, str] | ScanError] = {}
     todo = []
@@ -88,10 +86,9 @@ def build(
             done[source.fingerprint] = record, record.key
         else:
             todo.append(source)
-    job = partial(build_scan, store, recipe, weights)
-    done |= {
-        source.fingerprint: result for source, result in workers.run(job, todo, "Caching scans", len(cohort.cases))
-    }
+    with networks.shared_with(workers) as plan:
+        results = workers.run(partial(build_scan, store, plan), todo, "Caching scans", len(cohort.cases))
+        done |= {source.fingerprint: result for source, result in results}
     entries, failures = [], []
     for case in cohort.cases:
         if isinstance(result := done[case.source.fingerprint], ScanError):
@@ -101,8 +98,9 @@ def build(
     return entries, failures
 
 
-def build_scan(store: Store, recipe: Recipe, weights: Weights, source: Source) -> tuple[Record, str]:
+def build_scan(store: Store, networks: NetworkPlan, source: Source) -> tuple[Record, str]:
     """Compute the stages that are missing, reading the files only if one needs them. Also gives the sample's key."""
+    recipe = networks.recipe
     groups = {stage: group_name(stage, recipe) for stage in stages_of(recipe)}
     read = cache(lambda: read_source(source))
     if record := _current_record(store, source):
@@ -111,7 +109,7 @@ def build_scan(store: Store, recipe: Recipe, weights: Weights, source: Source) -
         pixels = read().digest()
         key, count = array_key(pixels, read().spacing), len(read())
     shelf = _Shelf(store, groups, dict.fromkeys(groups, key))
-    stages = Stages(read, count, shared_networks(recipe, weights), shelf)
+    stages = Stages(read, count, networks.load(), shelf)
     try:
         if recipe.own_sampler:  # its code can change unseen, so it always runs, and its result names what follows
             chosen = STAGES["sample"].compute(stages)

@@ -8,6 +8,7 @@ import torch
 from lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
+from ..devices import resolve_device
 from ..loading.cached import CachedCohort
 from ..loading.guards import guarded
 from ..loading.load import load_for_training
@@ -67,7 +68,7 @@ class ScanDataModule(LightningDataModule):
         return [] if rows is None else self._loader(ScanDataset(self.split.cohort, rows), None)
 
     def _loader(self, dataset: ScanDataset | FusedDataset, order: Any) -> DataLoader[Any]:
-        feeds_gpu = torch.cuda.is_available() and regime_of(self.config).slow
+        feeds_gpu = resolve_device(self.config.device) != "cpu" and regime_of(self.config).slow
         workers = self.config.loader_workers
         if workers is None:
             workers = GPU_WORKERS if feeds_gpu else 0
@@ -78,7 +79,7 @@ class ScanDataModule(LightningDataModule):
             collate_fn=dataset.collate,  # type: ignore[arg-type]
             num_workers=workers,
             persistent_workers=workers > 0,
-            pin_memory=feeds_gpu,
+            pin_memory=feeds_gpu and torch.cuda.is_available(),
             generator=torch.Generator(),  # or starting the workers would draw from dropout's numbers
         )
 

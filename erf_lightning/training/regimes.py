@@ -9,7 +9,7 @@ from lightning import Callback
 from ..evaluation.resampling import assign_folds
 from ..loading.cached import CachedCohort
 from ..models.classifier import Classifier
-from ..models.device import mixed_precision
+from ..models.precision import mixed_precision
 from ..options.training import Config
 from ..sampling.recipe import FULL_CT
 from .callbacks import BestEpoch, SaveForResuming, TrainingFiles

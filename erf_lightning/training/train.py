@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
-from ..errors import ErfError
+from ..devices import resolve_device
+from ..errors import ErfError, out_of_gpu_memory
 from ..loading.cached import CachedCohort
 from ..models.classifier import Classifier
-from ..models.device import device
 from ..models.weights import load_tensors
 from ..options.training import Config
 from ..screening.answer import fuse
@@ -41,13 +41,20 @@ def train(split: Split, config: Config, files: TrainingFiles | None = None) -> E
             if isinstance(error, ValueError) and not any(f"`{name}`" in str(error) for name in config.trainer):
                 raise
             raise ErfError(f"--trainer: {error}") from error
+        except RuntimeError as error:
+            if not out_of_gpu_memory(error):
+                raise
+            raise ErfError(
+                f"the GPU ran out of memory at {config.model.batch_size} scans to a batch. Stop other programs that "
+                "use it, or lower --model.batch_size, --slices or --size, with another --out."
+            ) from error
     if files and files.last.exists():  # under DDP, other processes trained
         saved = load_tensors(files.last)
         module.curve = saved["curve"]
         module.load_state_dict((load_tensors(files.best) if files.best.exists() else saved)["state_dict"])
     if not all(tensor.isfinite().all() for tensor in classifier.parameters()):
         raise ErfError("training diverged. Lower --model.lr, and give another --out.")
-    classifier.eval().to("cpu" if classifier.linear else device())
+    classifier.eval().to("cpu" if classifier.linear else resolve_device(config.device))
     classifier.novelty.fit(fused if fused is not None else _fuse_all(classifier, cohort, split.train))
     return module
 

@@ -18,6 +18,7 @@ from lightning.pytorch.plugins import CheckpointIO, ClusterEnvironment, Precisio
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.utilities.exceptions import MisconfigurationException
 
+from ..devices import resolve_device
 from ..errors import ErfError
 from ..options.training import Config
 from .callbacks import ProgressOnStderr, TrainingFiles, WholeCheckpoints
@@ -61,8 +62,7 @@ def make_trainer(config: Config, files: TrainingFiles | None = None, linear: boo
         raise ErfError(f"Lightning's Trainer has no argument {', '.join(sorted(unknown))}. Check --trainer.")
     logs = files.logs if files else Path()
     settings: dict[str, Any] = {
-        "accelerator": "cuda" if torch.cuda.is_available() and not linear else "cpu",
-        "devices": 1,
+        **_placement(config, linear),
         "logger": True,
         "num_sanity_val_steps": 0,
         "use_distributed_sampler": False,
@@ -72,13 +72,29 @@ def make_trainer(config: Config, files: TrainingFiles | None = None, linear: boo
         settings |= {"logger": DummyLogger() if settings.get("callbacks") else False, "profiler": None}  # some need one
     elif settings["logger"] in (True, None):
         settings["logger"] = CSVLogger(settings["default_root_dir"], name="")
-    if settings["devices"] not in (1, "1") and settings.get("strategy", "auto") in ("auto", "ddp"):
+    if _several(settings["devices"], settings["accelerator"]) and settings.get("strategy", "auto") in ("auto", "ddp"):
         settings["strategy"] = "ddp_spawn"  # only training is repeated in each process, not the whole command
     settings |= _callbacks(settings, config, files) | _plugins(settings, config)
     try:
         return Trainer(**settings)
     except (MisconfigurationException, TypeError, ValueError) as error:
         raise ErfError(f"--trainer: {error}") from error
+
+
+def _placement(config: Config, linear: bool) -> dict[str, Any]:
+    """--device, as Lightning's two arguments."""
+    kind, _, number = resolve_device(config.device).partition(":")
+    if config.device and ("accelerator" in config.trainer or (number and "devices" in config.trainer)):
+        raise ErfError("--device and --trainer.accelerator or --trainer.devices both say where to train. Give one.")
+    if linear:
+        return {"accelerator": "cpu", "devices": 1}
+    return {"accelerator": kind, "devices": [int(number)] if number else 1}
+
+
+def _several(devices: Any, accelerator: Any) -> bool:
+    if devices in ("auto", -1, "-1"):
+        return accelerator != "cpu" and torch.cuda.device_count() > 1
+    return len(devices) > 1 if isinstance(devices, list) else str(devices) != "1"
 
 
 def _callbacks(settings: dict[str, Any], config: Config, files: TrainingFiles | None) -> dict[str, Any]:

@@ -21,7 +21,7 @@ def build():
         if not (path := Path(f"in/{'ab'[number % 2]}/{number}.nii")).exists():
             save_nifti(make_phantom(number, size=48, slices=14).scan, path)
     options = DataOptions(source="in", workers=0, size=32, slices=4)
-    return load_data(options, options.make_recipe(), options.weights).entries
+    return load_data(options, options.networks).entries
 
 
 def revise(monkeypatch, name):

@@ -25,7 +25,7 @@ def _scans(_in_scratch_folder):
 
 def load(**values):
     options = DataOptions(**{"source": "in", "workers": 0, "size": 32, "slices": 4} | values)
-    return load_data(options, options.make_recipe(), options.weights)
+    return load_data(options, options.networks)
 
 
 def forbid(monkeypatch, target):

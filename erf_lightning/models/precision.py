@@ -1,15 +1,9 @@
-"""Where inference runs, and in what precision."""
+"""The precision of inference and of training."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 
 import torch
-
-
-@cache
-def device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 @contextmanager
@@ -28,4 +22,4 @@ def mixed_precision(accelerator: object) -> str:
     """The quickest of Lightning's precisions for training there."""
     if accelerator != "cpu" and torch.cuda.is_available():
         return "bf16-mixed" if torch.cuda.is_bf16_supported(including_emulation=False) else "16-mixed"
-    return "bf16-mixed" if native_bfloat16() else "32-true"
+    return "bf16-mixed" if accelerator != "mps" and native_bfloat16() else "32-true"
