@@ -4,7 +4,7 @@ FOLDS ?= 5
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: install demo cv test test-slow bench
+.PHONY: install demo cv test test-slow test-gpu bench
 
 install: $(VENV)/installed
 
@@ -26,10 +26,13 @@ test: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile
+	$(BIN)/pytest -m "not slow and not gpu" -n 2 --dist loadfile
 
 test-slow: install
 	$(BIN)/pytest -m slow
+
+test-gpu: install
+	$(BIN)/pytest -m gpu
 
 # SCANS: a folder of real scans. LESIONS: a table of the slices that show lesions. MONAI: a Python that has it.
 bench: install

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from erf_lightning.workers import cores
 
-from . import baselines, commands, formats, lesions, one_scan, promise, scale
+from . import baselines, commands, formats, gpu, lesions, one_scan, promise, scale
 from .bench import Bench
 
 SECTIONS = {
@@ -16,6 +16,7 @@ SECTIONS = {
     "commands": commands.run,
     "lesions": lesions.run,
     "baselines": baselines.run,
+    "gpu": gpu.run,
     "scale": scale.run,
     "promise": promise.run,
 }
@@ -25,12 +26,13 @@ if __name__ == "__main__":
     parser.add_argument("--scans", type=Path, help="real scans; the first DICOM series is the one timed in detail")
     parser.add_argument("--lesions", type=Path, help="a CSV file with the columns path, kind and lesion_slices")
     parser.add_argument("--monai", help="a Python that has monai and itk")
+    parser.add_argument("--device", help="for the section gpu (default: cuda, if there is one)")
     parser.add_argument(
         "--only", nargs="+", choices=SECTIONS, default=list(SECTIONS)[:-2], help="default: all but scale and promise"
     )
     args = parser.parse_args()
     print(f"{cores()} threads, {platform.machine()}, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), args.scans, args.lesions, args.monai)
+        bench = Bench(Path(folder), args.scans, args.lesions, args.monai, args.device)
         for name in args.only:
             SECTIONS[name](bench)

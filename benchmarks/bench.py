@@ -20,11 +20,12 @@ from pydicom.encaps import encapsulate
 
 from erf_lightning.cohorts.demo import dicom_slices, write_dicom
 from erf_lightning.cohorts.phantom import make_phantom
-from erf_lightning.models.device import native_bfloat16
+from erf_lightning.models.precision import native_bfloat16
 from erf_lightning.scans.find import find_scans
 from erf_lightning.workers import cores
 
 BIN = Path(sys.executable).parent
+CPU = "--device", "cpu"
 
 
 @dataclass
@@ -33,11 +34,12 @@ class Bench:
     scans: Path | None
     lesions: Path | None
     monai_python: str | None
+    device: str | None  # for the GPU's rows; all others are the processor's
 
     @cached_property
     def checkpoint(self) -> Path:
         """The default recipe with pretrained weights. Its few phantoms change no timing."""
-        self.command("erf", "fit", "--dataset", "demo", "--patients", "16", "--out", "model")
+        self.command("erf", "fit", "--dataset", "demo", "--patients", "16", "--out", "model", *CPU)
         return self.folder / "model" / "best.ckpt"
 
     @cached_property

@@ -8,7 +8,7 @@ from pydicom import dcmread
 
 from erf_lightning import Screener
 
-from .bench import BIN, Bench, seconds, table
+from .bench import BIN, CPU, Bench, seconds, table
 
 FEW, MANY = 16, 66  # the difference is 50 scans, without start-up
 
@@ -21,7 +21,9 @@ def run(bench: Bench) -> None:
     starts = {
         'python -c "import torch"': lambda: cold("python", "-c", "import torch"),
         "erf --help": lambda: cold("erf", "--help"),
-        "erf predict, one scan": lambda: cold("erf", "predict", "--ckpt", model, bench.scan, "--out", uuid4().hex),
+        "erf predict, one scan": lambda: cold(
+            "erf", "predict", "--ckpt", model, bench.scan, "--out", uuid4().hex, *CPU
+        ),
     }
     times = {name: seconds(work, 5) for name, work in starts.items()}
     table(
@@ -40,11 +42,11 @@ def run(bench: Bench) -> None:
             image.save_as(folder / f"{number}.dcm")
         if index == FEW - 1:
             shutil.copytree(bench.folder / "many", bench.folder / "few")
-    screener = Screener.load(model)
+    screener = Screener.load(model, device="cpu")
     warm, rows = seconds(lambda: screener.predict(bench.scan), 15), []
     for name, words in {
-        "erf predict": lambda inbox: ("erf", "predict", "--ckpt", model, inbox, "--out", f"{inbox}-out"),
-        "erf-cache build": lambda inbox: ("erf-cache", "build", "--source", inbox),
+        "erf predict": lambda inbox: ("erf", "predict", "--ckpt", model, inbox, "--out", f"{inbox}-out", *CPU),
+        "erf-cache build": lambda inbox: ("erf-cache", "build", "--source", inbox, *CPU),
         "erf check": lambda inbox: ("erf", "check", inbox),
     }.items():
         (few, _), (many, memory) = bench.command(*words("few")), bench.command(*words("many"))

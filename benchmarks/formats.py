@@ -41,7 +41,7 @@ def save(scan: Scan, path: Path) -> None:
 
 def measure(checkpoint: Path, path: Path) -> tuple[float, float]:
     """Seconds, and peak MB above a process that has only loaded the model. For a new process."""
-    screener, process, done = Screener.load(checkpoint), psutil.Process(), threading.Event()
+    screener, process, done = Screener.load(checkpoint, device="cpu"), psutil.Process(), threading.Event()
     sizes = [process.memory_info().rss]
 
     def watch() -> None:

@@ -5,7 +5,7 @@ import torch
 from erf_lightning import Screener, read_scan
 from erf_lightning.anatomy.lungs import lung_masks
 from erf_lightning.anatomy.profile import lung_profile
-from erf_lightning.models.device import native_bfloat16
+from erf_lightning.models.precision import native_bfloat16
 from erf_lightning.reader import read_source
 from erf_lightning.sampling.stages import Stages
 from erf_lightning.sampling.window import windowed
@@ -20,7 +20,7 @@ from .bench import Bench, seconds, table
 def run(bench: Bench) -> None:
     from pytorchvideo.models.resnet import create_resnet
 
-    screener, path = Screener.load(bench.checkpoint), bench.scan
+    screener, path = Screener.load(bench.checkpoint, device="cpu"), bench.scan
     (source,), scan = find_scans([path], keep=True), read_scan(path)
     stages = Stages.of(scan, screener.networks)
     images, recipe = stages.sample.images, stages.recipe

@@ -9,10 +9,10 @@ import numpy as np
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.store.upkeep import size_of
 
-from .bench import Bench, table
+from .bench import CPU, Bench, table
 
 COUNTS = (2_500, 25_000)
-SMALL = ("--size", 32, "--slices", 2)
+SMALL = ("--size", 32, "--slices", 2, *CPU)
 
 
 def rows(bench: Bench) -> Iterator[list[Any]]:
@@ -27,7 +27,7 @@ def rows(bench: Bench) -> Iterator[list[Any]]:
             path.parent.mkdir(parents=True, exist_ok=True)
             nibabel.Nifti1Image(voxels.T, np.diag([*(-size for size in scan.spacing[::-1]), 1])).to_filename(path)
         build = "erf-cache", "build", "--source", inbox, *SMALL, "--cache", f"cache-{count}"
-        predict = "erf", "predict", "--ckpt", "small/best.ckpt", inbox, "--out", f"out-{count}"
+        predict = "erf", "predict", "--ckpt", "small/best.ckpt", inbox, "--out", f"out-{count}", *CPU
         for name, words in {
             "erf check": ("erf", "check", inbox),
             "erf-cache build": build,
