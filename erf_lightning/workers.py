@@ -125,8 +125,11 @@ def _survivors(
             if pool is None:
                 pool = one_process(threads)
                 pools.callback(pool.shutdown, kill_workers=True)  # quicker than unloading torch
-            job = todo.popleft()
-            running[pool.submit(attempt, function, job)] = job, pool
+            try:
+                future = pool.submit(attempt, function, todo[0])
+            except TerminatedWorkerError:  # it died between two jobs
+                return submit(None)
+            running[future] = todo.popleft(), pool
 
         while todo and len(running) < count:
             submit(None)
@@ -146,6 +149,8 @@ def _survivors(
 def one_process(threads: int) -> ProcessPoolExecutor:
     """A fresh interpreter, which imports neither the user's script nor what this process has, and ends with it."""
     warnings.filterwarnings("ignore", module="loky")  # it remarks on replacing a process that has grown
+    # Workers are killed. Python's trackers, which are processes too, tidy up after them, and need not say so.
+    os.environ.setdefault("PYTHONWARNINGS", "ignore:resource_tracker")
     return ProcessPoolExecutor(
         1, initializer=_start_process, initargs=[os.getpid()], env={"OMP_NUM_THREADS": str(threads)}
     )
