@@ -9,6 +9,7 @@ from threading import Thread
 from typing import Any, NamedTuple
 
 from .devices import resolve_device
+from .errors import ErfError
 from .grouping import grouped
 from .workers import Workers
 
@@ -50,7 +51,13 @@ def owning(device: str | None, workers: Workers, run: Run) -> Iterator[Owner | N
         yield None
         return
     key, waiting = secrets.token_bytes(), SimpleQueue[_Request | None]()
-    with Listener(backlog=BACKLOG, authkey=key) as listener:
+    try:
+        listener = Listener(backlog=BACKLOG, authkey=key)
+    except OSError as error:
+        raise ErfError(
+            f"the workers' socket cannot be made ({error}). Set TMPDIR to a short path, or give --workers 0."
+        ) from error
+    with listener:
         threads = [
             Thread(target=_receive, args=(listener, waiting), daemon=True),
             Thread(target=_serve, args=(waiting, run), daemon=True),

@@ -1,20 +1,17 @@
 """Backbone, fusion and the three heads."""
 
-from collections.abc import Callable
+import pkgutil
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from . import WHOLE_SCAN_BACKBONES
 from .backbones import TrainedBackbone
-from .full_ct import FullCT
 from .fusion import PoolFusion, TransformerFusion
 from .heads import Heads
 from .novelty import Novelty
-
-# Those that are not timm's. Each takes one scan's images at a time, and is trained from random weights.
-WHOLE_SCAN_BACKBONES: dict[str, Callable[[], Any]] = {"resnet3d": FullCT}
 
 
 @dataclass(frozen=True)
@@ -35,7 +32,7 @@ class Classifier(nn.Module):
         self.architecture = plan = architecture
         self.backbone: Any = None
         if plan.backbone in WHOLE_SCAN_BACKBONES:
-            self.backbone = WHOLE_SCAN_BACKBONES[plan.backbone]()
+            self.backbone = pkgutil.resolve_name(f"{__package__}.{WHOLE_SCAN_BACKBONES[plan.backbone]}")()
         elif plan.backbone:
             self.backbone = TrainedBackbone(plan.backbone, pretrained, plan.dropout)
         features = self.backbone.width if self.backbone else plan.features

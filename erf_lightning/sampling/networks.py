@@ -29,23 +29,23 @@ GPU_BATCH = 64
 class Networks:
     recipe: Recipe
     encoder_file: Path | None = None
-    saved: dict[str, Any] = field(default_factory=dict)  # a checkpoint's weights, by role
+    saved: dict[str, Any] = field(default_factory=dict)  # a checkpoint's weights, by network
     device: str = "cpu"
     owner: Owner | None = None  # the process that runs them in place of this one
     loaded: dict[str, nn.Module] = field(default_factory=dict)
-    batches: dict[str, int] = field(default_factory=dict)  # by role, where the usual size has proved too large
+    batches: dict[str, int] = field(default_factory=dict)  # where the usual size has proved too large
 
-    def get(self, role: str) -> nn.Module:
+    def get(self, name: str) -> nn.Module:
         """The `encoder` or the frozen `backbone`."""
-        if role not in self.loaded:
-            self.loaded[role] = self._load(role)
-        return self.loaded[role]
+        if name not in self.loaded:
+            self.loaded[name] = self._load(name)
+        return self.loaded[name]
 
-    def run(self, role: str, *images: np.ndarray) -> np.ndarray:
+    def run(self, name: str, *images: np.ndarray) -> np.ndarray:
         """uint8 (slices, size, size), and for the backbone their lungs -> float32 (slices, width)."""
-        return self.owner.ask(role, images) if self.owner else self.run_together(role, [images])[0]
+        return self.owner.ask(name, images) if self.owner else self.run_together(name, [images])[0]
 
-    def run_together(self, role: str, scans: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
+    def run_together(self, name: str, scans: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
         """As `run`, for several scans, whose slices share batches. Where the GPU cannot hold a batch, it is halved."""
         import torch
 
@@ -53,9 +53,9 @@ class Networks:
 
         arrays, parts, done = [np.concatenate(alike) for alike in zip(*scans, strict=True)], [], 0
         while done < len(arrays[0]):
-            batch = self.batches.get(role, BATCH if self.device == "cpu" else GPU_BATCH)
+            batch = self.batches.get(name, BATCH if self.device == "cpu" else GPU_BATCH)
             try:
-                network = self.get(role)
+                network = self.get(name)
                 with exact():
                     inputs = (torch.tensor(array[done : done + batch], device=self.device) for array in arrays)
                     parts.append(network(*inputs).cpu().numpy())
@@ -65,15 +65,15 @@ class Networks:
                     raise
                 if batch == 1:
                     raise ErfError(NO_GPU_MEMORY) from error
-                self.batches[role] = batch // 2
+                self.batches[name] = batch // 2
         return np.split(np.concatenate(parts), np.cumsum([len(images[0]) for images in scans])[:-1])
 
     def states(self) -> dict[str, Any]:
         """The weights that a checkpoint needs in order to stand alone."""
-        roles = [STAGES[name].network for name in stages_of(self.recipe) if STAGES[name].network]
-        return {role: {k: v.cpu() for k, v in self.get(role).state_dict().items()} for role in roles}
+        names = [STAGES[name].network for name in stages_of(self.recipe) if STAGES[name].network]
+        return {name: {k: v.cpu() for k, v in self.get(name).state_dict().items()} for name in names}
 
-    def _load(self, role: str) -> nn.Module:
+    def _load(self, name: str) -> nn.Module:
         import torch
 
         from ..models.backbones import FrozenBackbone
@@ -83,14 +83,16 @@ class Networks:
         network: nn.Module
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
-            if role == "backbone":
+            if name == "backbone":
                 network = FrozenBackbone(self.recipe.backbone, fetch)
+            elif name != "encoder":
+                raise ValueError(f"there is no network called {name}")
             elif self.recipe.encoder:
                 network = Encoder(self.recipe.encoder, fetch, self.encoder_file)
             else:
                 raise ErfError(f"the sampler {self.recipe.sampler} uses embeddings. Name an --encoder.")
         if self.saved:
-            network.load_state_dict(self.saved[role])
+            network.load_state_dict(self.saved[name])
         return network.eval().to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
@@ -119,5 +121,10 @@ class NetworkPlan:
     @contextmanager
     def shared_with(self, workers: Workers) -> Iterator[NetworkPlan]:
         """The plan to send them. Meanwhile, this process alone uses the GPU."""
-        with owning(self.device, workers, lambda role, scans: self.load().run_together(role, scans)) as owner:
+        with owning(self.device, workers, lambda name, scans: self.load().run_together(name, scans)) as owner:
             yield replace(self, owner=owner)
+        if owner:  # training needs the memory
+            import torch
+
+            self.load().loaded.clear()
+            torch.cuda.empty_cache()

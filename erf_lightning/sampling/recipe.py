@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import ErfError
+from ..models import FULL_CT, WHOLE_SCAN_BACKBONES
 from ..scans.scan import LUNG_WINDOW
 from .samplers import SAMPLERS
 
-FULL_CT = "resnet3d"
 SCORES = ("entropy", "huq", "discrepancy", "slices", "distance")
 
 
@@ -36,7 +36,9 @@ class Recipe:
             "--slices takes a number from 1 to 1024.": 1 <= self.slices <= 1024,
             "--size takes a number from 32 to 1024.": 32 <= self.size <= 1024,
             "--window takes [level, width], with a width above 0.": self.window[1] > 0,
-            f"{FULL_CT} has no pretrained weights to freeze.": self.backbone != FULL_CT or not self.frozen,
+            f"{self.backbone} has no pretrained weights to freeze. Add --frozen false.": not (
+                self.frozen and self.backbone in WHOLE_SCAN_BACKBONES
+            ),
         }
         for message, holds in rules.items():
             if not holds:

@@ -41,7 +41,7 @@ class Scan:
     millimetres along the same axes. `affine` takes (slice, row, column, 1) to DICOM's patient space: millimetres to
     the patient's left, back and head. Both are None for image stacks, which record neither size nor side.
 
-    Code that needs only some slices takes `shape` and `plane`, so that a reader is free to decode them on demand.
+    Code that needs only some slices takes `shape` and `plane`, not `voxels`.
     """
 
     voxels: np.ndarray

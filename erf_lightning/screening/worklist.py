@@ -104,7 +104,7 @@ def update_worklist(
 
 
 def _stage_revisions() -> dict[str, int]:
-    return {name: stage.revision for name, stage in STAGES.items()}
+    return {name: stage.revision for name, stage in STAGES.items() if stage.revision > 1}
 
 
 def _settled(row: SavedRow | None, source: Source, model: CheckpointFile) -> bool:

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import torch
 from lightning import Callback
+from torch import nn
 
 from ..evaluation.resampling import assign_folds
 from ..loading.cached import CachedCohort
 from ..models.classifier import Classifier
 from ..models.precision import mixed_precision
 from ..options.training import Config
-from ..sampling.recipe import FULL_CT
 from .callbacks import BestEpoch, SaveForResuming, TrainingFiles
 
 VALIDATION_PARTS = 5
@@ -55,8 +55,11 @@ class Trained:
         return {"backbone": cohort.recipe.backbone, "features": 0}
 
     def prepare(self, classifier: Classifier, cohort: CachedCohort, rows: np.ndarray) -> None:
-        layout = torch.channels_last_3d if cohort.recipe.backbone == FULL_CT else torch.channels_last
-        classifier.to(memory_format=layout)  # type: ignore[call-overload]
+        """Channels last is the quicker layout."""
+        for layer in classifier.modules():
+            if isinstance(layer, nn.Conv2d | nn.Conv3d):
+                layout = torch.channels_last if isinstance(layer, nn.Conv2d) else torch.channels_last_3d
+                layer.to(memory_format=layout)  # type: ignore[call-overload]
 
     def callbacks(self, files: TrainingFiles) -> list[Callback]:
         return [BestEpoch(files.best), SaveForResuming(files.last)]
