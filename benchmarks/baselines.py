@@ -15,7 +15,7 @@ from erf_lightning.sampling.recipe import RECIPES
 from erf_lightning.sampling.samplers import SAMPLERS
 from erf_lightning.sampling.samplers.css import css_part
 from erf_lightning.sampling.samplers.parts import pick_by_part
-from erf_lightning.sampling.stages import Stages
+from erf_lightning.sampling.stages import StagedScan
 from erf_lightning.sampling.table import Output
 from erf_lightning.scans.find import find_scans
 from erf_lightning.screening.answer import fuse
@@ -28,9 +28,9 @@ PAPER = RECIPES["paper"].changed(encoder="swin-tiny")  # MedCLIP's network, so M
 
 def rows(scans: list[Scan]) -> Iterator[list[Any]]:
     encoder = Networks(PAPER)
-    encoder.run("encoder", Stages.of(scans[0], encoder).images[:8])
+    encoder.run("encoder", StagedScan.of(scans[0], encoder).images[:8])
     start = perf_counter()
-    embeddings = [Stages.of(scan, encoder).embeddings for scan in scans]
+    embeddings = [StagedScan.of(scan, encoder).embeddings for scan in scans]
     embedding = (perf_counter() - start) / len(scans)
     for name in SAMPLERS:
         recipe = PAPER.changed(sampler=name)
@@ -40,7 +40,7 @@ def rows(scans: list[Scan]) -> Iterator[list[Any]]:
         for scan, known in zip(scans, embeddings, strict=True):
 
             def sample(scan: Scan = scan, known: np.ndarray = known, recipe: Any = recipe) -> Any:
-                stages = Stages.of(scan, Networks(recipe))
+                stages = StagedScan.of(scan, Networks(recipe))
                 stages.embeddings = known
                 return stages.inputs
 
@@ -57,7 +57,7 @@ def run(bench: Bench) -> None:
     title = f"The paper's recipe: mean of {len(scans)} scans of {mean(len(s.voxels) for s in scans):.0f} slices"
     table(title, ["Sampler", "Embedding, s", "Sampling, s", "Model, s", "Total, s"], rows(scans))
 
-    long = Stages.of(stretched(read_scan(bench.scan), 300), Networks(PAPER)).embeddings
+    long = StagedScan.of(stretched(read_scan(bench.scan), 300), Networks(PAPER)).embeddings
     times = [
         [name, 1000 * seconds(lambda h=hnsw: pick_by_part(long, 32, lambda points, count: css_part(points, count, h)))]
         for name, hnsw in (("exact", False), ("hnsw", True))

@@ -10,7 +10,7 @@ from erf_lightning.cohorts.demo import write_demo
 from erf_lightning.sampling.networks import Networks
 from erf_lightning.sampling.recipe import RECIPES
 from erf_lightning.sampling.samplers import load_sampler
-from erf_lightning.sampling.stages import Stages
+from erf_lightning.sampling.stages import StagedScan
 from erf_lightning.workers import Workers
 
 from .bench import Bench, table
@@ -28,7 +28,7 @@ def run(bench: Bench) -> None:
     for row in csv.DictReader(path.read_text().splitlines()):
         spans = [[int(end) for end in span.split("-")] for span in row["lesion_slices"].split()]
         if marked := [index for span in spans for index in range(span[0], span[-1] + 1)]:
-            stages = Stages.of(read_scan(path.parent / row["path"]), networks)
+            stages = StagedScan.of(read_scan(path.parent / row["path"]), networks)
             for name in SAMPLERS:
                 shares[name][row["kind"]].append(np.isin(load_sampler(name)(stages, PICKS).indices, marked).mean())
     rows = []

@@ -7,7 +7,7 @@ from erf_lightning.anatomy.lungs import lung_masks
 from erf_lightning.anatomy.profile import lung_profile
 from erf_lightning.models.precision import native_bfloat16
 from erf_lightning.reader import read_source
-from erf_lightning.sampling.stages import Stages
+from erf_lightning.sampling.stages import StagedScan
 from erf_lightning.sampling.window import windowed
 from erf_lightning.scans.dicom.pixels import decode, encoded_frames
 from erf_lightning.scans.find import find_scans
@@ -22,7 +22,7 @@ def run(bench: Bench) -> None:
 
     screener, path = Screener.load(bench.checkpoint, device="cpu"), bench.scan
     (source,), scan = find_scans([path], keep=True), read_scan(path)
-    stages = Stages.of(scan, screener.networks)
+    stages = StagedScan.of(scan, screener.networks)
     images, recipe = stages.sample.images, stages.recipe
     masks = lung_masks(images)
     parts = {
@@ -48,7 +48,7 @@ def run(bench: Bench) -> None:
     network.eval().to(memory_format=torch.channels_last_3d)
 
     def full_ct(half: bool) -> None:
-        volume = torch.from_numpy(Stages.of(read_scan(path), screener.networks).images)[None, None] / 255
+        volume = torch.from_numpy(StagedScan.of(read_scan(path), screener.networks).images)[None, None] / 255
         with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16, enabled=half):
             network(volume.contiguous(memory_format=torch.channels_last_3d))
 

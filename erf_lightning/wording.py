@@ -1,8 +1,8 @@
 """Numbers as people read them. Nothing short of all or none is rounded to all or none."""
 
 
-def percent(value: float | None, digits: int = 0) -> str:
-    return "n/a" if value is None else f"{rounded(100 * value, digits, 100)}%"
+def percent(value: float | None) -> str:
+    return "n/a" if value is None else f"{rounded(100 * value, 0, 100)}%"
 
 
 def decimal(value: float | None) -> str:

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ..scans.scan import Scan
-from .field import Shape, cuts_lung, has_blank_band, inside_chest, sectioner, shape_of
+from .field import ChestShape, cuts_lung, has_blank_band, inside_chest, sectioner, shape_of
 from .gaps import frozen_runs, glance, jumps, runs, wall_jumps
 from .lungs import MOST_PIXELS, PIXEL_MM, Section
 from .profile import LUNG_END_SHARE, Profile, longest_run, step_mm
@@ -92,7 +92,7 @@ class _Chest:
         return bool(last >= above and first <= below)
 
     @cached_property
-    def shape(self) -> Shape:
+    def shape(self) -> ChestShape:
         return shape_of(self.at(self.widest))
 
     @cached_property

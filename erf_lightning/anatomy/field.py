@@ -15,7 +15,7 @@ ROOM_HU = -970
 CUT_CONTACT = 0.6  # of the body's depth, along a side of the picture; a round body only touches it
 
 
-class Shape(NamedTuple):
+class ChestShape(NamedTuple):
     """Of the section with the most lung, in millimetres."""
 
     body_width: float
@@ -74,7 +74,7 @@ def has_blank_band(view: Glance, found: Section) -> bool:
     return False
 
 
-def shape_of(found: Section) -> Shape:
+def shape_of(found: Section) -> ChestShape:
     left, _, width, depth = found.body
     lung_left, lung_top, lung_width, lung_depth = cv2.boundingRect(found.lung)
     tissue = found.solid[:, [1, -2]] if found.solid.shape[1] > 2 else found.solid
@@ -84,7 +84,7 @@ def shape_of(found: Section) -> Shape:
     stacked = lung_depth > 3 and box[lung_depth // 3 : -lung_depth // 3].mean(axis=1).min() < 0.25
     cut_side = bool(tissue.sum(axis=0).max() >= CUT_CONTACT * depth)
     centred = abs(lung_left + lung_width / 2 - left - width / 2) < 0.1 * width
-    return Shape(
+    return ChestShape(
         width * PIXEL_MM,
         depth * PIXEL_MM,
         lung_width * PIXEL_MM,

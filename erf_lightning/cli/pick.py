@@ -16,7 +16,7 @@ from ..errors import ErfError, ScanError
 from ..reader import read_source
 from ..sampling.networks import NetworkPlan
 from ..sampling.recipe import RECIPES
-from ..sampling.stages import Stages
+from ..sampling.stages import StagedScan
 from ..scans.find import find_scans
 from ..scans.names import relative_to
 from ..scans.scan import to_grey
@@ -78,7 +78,7 @@ def pick(argv: list[str], **about: str) -> int:
 
 def _pick(networks: NetworkPlan, draw: bool, source: Source) -> tuple[dict[str, Any], tuple[Any, ...] | None]:
     scan, recipe = read_source(source), networks.recipe
-    stages = Stages.of(scan, networks.load())
+    stages = StagedScan.of(scan, networks.load())
     if stages.sample.indices is None:
         raise ErfError(
             f"{recipe.sampler} blends slices into new images, so it has none to pick. Choose another --sampler."

@@ -10,7 +10,7 @@ from ..errors import ErfError
 from ..reports.worklist import write_worklist
 from ..runs import STATE, claim_folder, results_in
 from ..screening.policy import NOT_SCORED
-from ..screening.worklist import CheckpointFile, update_worklist
+from ..screening.worklist import ScreenerPlan, update_worklist
 from ..wording import decimal
 from ..workers import Workers
 from .arguments import add_device, scans_parser
@@ -36,7 +36,7 @@ def predict(argv: list[str], **about: str) -> int:
         raise ErfError(f"{args.scans[0]} does not exist. Check the path.")
     if not args.scheduler:
         resolve_device(args.device)
-    model = CheckpointFile(args.ckpt.absolute(), file_digest(args.ckpt), args.sampler, args.device)
+    model = ScreenerPlan(args.ckpt.absolute(), file_digest(args.ckpt), args.sampler, args.device)
     # The rows that are kept may be of scans more private than today's.
     private = as_private_as([*map(Path, args.scans), args.out / STATE / "run.json"], [args.out], results_in(args.out))
     with private, claim_folder(args.out, {"command": "predict"}) as state:

@@ -18,7 +18,7 @@ from ..models.classifier import Classifier
 from ..models.precision import exact
 from ..options.training import Config
 from ..reader import read_source
-from ..sampling.stages import Stages
+from ..sampling.stages import StagedScan
 from ..sampling.table import Output
 from ..screening.answer import as_batch
 from ..training.callbacks import TrainingFiles
@@ -107,6 +107,6 @@ def _time(cohort: CachedCohort, config: Config, classifier: Classifier) -> float
         except ScanError:
             return None
         start = perf_counter()
-        _probabilities(classifier, Stages.of(scan, networks).inputs)
+        _probabilities(classifier, StagedScan.of(scan, networks).inputs)
         seconds.append(perf_counter() - start)
     return median(seconds[1:])

@@ -6,7 +6,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from ..errors import ErfError
 from . import mobilenet
-from .encoders import IMAGENET_COLOUR, Pixels, timm_network
+from .encoders import IMAGENET_COLOUR, Normalise, timm_network
 from .weights import hub_file, load_strictly, read_weights
 
 COARSEST_STRIDE = 16  # later stages have learnt ImageNet's objects, and transfer worse to CT
@@ -19,7 +19,7 @@ class FrozenBackbone(nn.Module):
         super().__init__()
         self.stages: list[int] = []
         if name == mobilenet.NAME:
-            self.pixels, self.network = Pixels(*IMAGENET_COLOUR), mobilenet.MobileNet()
+            self.pixels, self.network = Normalise(*IMAGENET_COLOUR), mobilenet.MobileNet()
             if pretrained:
                 load_strictly(self.network, mobilenet.with_merged_norms(read_weights(hub_file(f"timm/{name}"))), name)
             return

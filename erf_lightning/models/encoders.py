@@ -15,7 +15,7 @@ IMAGENET_COLOUR = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
 SWIN_TINY = "microsoft/swin-tiny-patch4-window7-224"
 
 
-class Pixels(nn.Module):
+class Normalise(nn.Module):
     """uint8 grey (slices, size, size) -> a network's normalised three channels, channels last."""
 
     mean: Tensor
@@ -46,7 +46,7 @@ class Encoder(nn.Module):
 
         medclip = name == "medclip"
         mean, std = MEDCLIP_GREY if medclip else IMAGENET_COLOUR
-        self.pixels, self.network = Pixels(mean, std, 224), swin(medclip)
+        self.pixels, self.network = Normalise(mean, std, 224), swin(medclip)
         if pretrained:
             file = file or (medclip_file() if medclip else hub_file(SWIN_TINY))
             state = renamed(self.network, read_weights(file), "vision_model.model." if medclip else "swin.")
@@ -56,7 +56,7 @@ class Encoder(nn.Module):
         return normalize(self.network(self.pixels(images)))
 
 
-def timm_network(name: str, pretrained: bool, file: Path | None = None, **options: Any) -> tuple[Pixels, Any]:
+def timm_network(name: str, pretrained: bool, file: Path | None = None, **options: Any) -> tuple[Normalise, Any]:
     import timm
 
     try:
@@ -69,4 +69,4 @@ def timm_network(name: str, pretrained: bool, file: Path | None = None, **option
     if pretrained:
         file = file or hub_file(config.hf_hub_id or f"timm/{name}")
         load_strictly(network, read_weights(file), file)
-    return Pixels(config.mean, config.std, config.input_size[-1] if config.fixed_input_size else None), network
+    return Normalise(config.mean, config.std, config.input_size[-1] if config.fixed_input_size else None), network

@@ -29,7 +29,7 @@ class Sample(NamedTuple):
     indices: np.ndarray | None = None  # of the slices, where the images are whole ones
 
 
-class Stages:
+class StagedScan:
     """What a sampler sees of a scan. Each stage is computed when it is first asked for.
 
     With a `shelf` that holds them all, `read` is never called.
@@ -40,7 +40,7 @@ class Stages:
         self._count, self._shelf, self._outputs = count, shelf, dict[str, Output]()
 
     @classmethod
-    def of(cls, scan: Scan, networks: Networks) -> "Stages":
+    def of(cls, scan: Scan, networks: Networks) -> "StagedScan":
         return cls(lambda: scan, len(scan), networks)
 
     def __len__(self) -> int:

@@ -12,7 +12,7 @@ from ..anatomy.profile import lung_profile
 from .recipe import Recipe
 
 if TYPE_CHECKING:
-    from .stages import Stages
+    from .stages import StagedScan
 
 PROFILE_WEIGHT = 8  # copies of each measure, so that the L2 penalty weighs it as so many features
 
@@ -31,7 +31,7 @@ class Output(NamedTuple):
 
 
 class Stage(NamedTuple):
-    compute: Callable[[Stages], Output]
+    compute: Callable[[StagedScan], Output]
     inputs: tuple[str, ...]  # the stages that it may ask for
     settings: tuple[str, ...]  # the fields of the recipe that it reads itself
     revision: int  # raise it whenever `compute` would answer otherwise
@@ -39,24 +39,24 @@ class Stage(NamedTuple):
     network: str = ""  # the fixed network that it runs, whose weights a checkpoint then keeps
 
 
-def slices(scan: Stages) -> Output:
+def slices(scan: StagedScan) -> Output:
     return Output(scan.window(np.arange(len(scan))))
 
 
-def lungs(scan: Stages) -> Output:
+def lungs(scan: StagedScan) -> Output:
     return Output(np.array(lung_profile(scan.read()), np.float32))
 
 
-def embeddings(scan: Stages) -> Output:
+def embeddings(scan: StagedScan) -> Output:
     return Output(scan.networks.run("encoder", scan.images))
 
 
-def sample(scan: Stages) -> Output:
+def sample(scan: StagedScan) -> Output:
     images, depths, indices = scan.chosen
     return Output(images, np.asarray(depths, float).tolist(), None if indices is None else indices.tolist())
 
 
-def features(scan: Stages) -> Output:
+def features(scan: StagedScan) -> Output:
     images, profile = scan.sample.images, scan.profile
     seen = scan.networks.run("backbone", images, lung_masks(images))
     # A slice alone cannot tell a nodule from a vessel. The profile has seen the slices around it.

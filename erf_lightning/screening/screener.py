@@ -12,7 +12,7 @@ from ..devices import resolve_device
 from ..errors import ErfError
 from ..reader import read_scan
 from ..sampling.networks import Networks
-from ..sampling.stages import Stages
+from ..sampling.stages import StagedScan
 from ..scans.scan import Scan
 from ..workers import attempt
 from .answer import answer_for
@@ -57,7 +57,7 @@ class Screener:
 
     def explain(self, scan: Scan) -> tuple[Result, np.ndarray | None]:
         """The result, and the images that the classifier saw."""
-        stages = Stages.of(scan, self.networks)
+        stages = StagedScan.of(scan, self.networks)
         verdict = judge_chest(scan, stages.profile)
         if not verdict.scored:
             return refusal(verdict), None

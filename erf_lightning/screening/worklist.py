@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from .screener import Screener
 
 
-class ModelSummary(NamedTuple):
+class ModelFacts(NamedTuple):
     """What the page says of the model."""
 
     classes: list[str]
@@ -32,7 +32,7 @@ class ModelSummary(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CheckpointFile:
+class ScreenerPlan:
     """A checkpoint as a worker is told of it, so that the main process never waits for torch."""
 
     path: Path
@@ -51,9 +51,9 @@ class CheckpointFile:
             raise ErfError(f"{self.path} changed during the run. Run again.")
         return screener
 
-    def summary(self) -> ModelSummary:
+    def facts(self) -> ModelFacts:
         screener = self.screener()
-        return ModelSummary(screener.classes, screener.warnings, screener.policy.rule.max_miss)
+        return ModelFacts(screener.classes, screener.warnings, screener.policy.rule.max_miss)
 
 
 @dataclass(frozen=True, slots=True)
@@ -77,37 +77,37 @@ class WorklistRow:
 
 @dataclass(frozen=True)
 class Worklist:
-    model: ModelSummary
+    model: ModelFacts
     rows: list[WorklistRow]
     fresh: int  # scans read in this run
 
 
 def update_worklist(
-    state: Path, model: CheckpointFile, paths: list[str], series: str | None, workers: Workers
+    state: Path, model: ScreenerPlan, paths: list[str], series: str | None, workers: Workers
 ) -> Worklist:
     """Each row is a file in the folder `state`, written as soon as its scan is done."""
     sources = find_scans(paths, series, state / "folders.json", Workers(workers.count), anonymous=True)
     files = {row_file(state, source): source for source in sources}
     todo = [source for file, source in files.items() if not _settled(SavedRow.load(file), source, model)]
-    summary_file = state / f"summary-{digest(model.digest, _stage_revisions())}.json"
-    inbox, summary = Inbox(paths), read_json(summary_file)
+    facts_file = state / f"facts-{digest(model.digest, _stage_revisions())}.json"
+    inbox, facts = Inbox(paths), read_json(facts_file)
     with owning(model.device, workers, lambda *request: model.screener().run_together(*request)) as owner:
         job = partial(_screen, replace(model, owner=owner))
         for source, outcome in workers.run(job, todo, "Screening scans", len(sources)):
             screened, picture, told = (_unreadable(outcome), b"", None) if isinstance(outcome, ScanError) else outcome
-            if told and not summary:
-                write_json(summary_file, summary := told)
+            if told and not facts:
+                write_json(facts_file, facts := told)
             write_row(row_file(state, source), source, inbox.shorten(source.name), model.digest, screened, picture)
 
     rows = _newest_keep_their_names([_row(file, saved, model) for file, saved in inbox.rows(state, files)])
-    return Worklist(ModelSummary(*summary) if summary else replace(model, device="cpu").summary(), rows, len(todo))
+    return Worklist(ModelFacts(*facts) if facts else replace(model, device="cpu").facts(), rows, len(todo))
 
 
 def _stage_revisions() -> dict[str, int]:
     return {name: stage.revision for name, stage in STAGES.items() if stage.revision > 1}
 
 
-def _settled(row: SavedRow | None, source: Source, model: CheckpointFile) -> bool:
+def _settled(row: SavedRow | None, source: Source, model: ScreenerPlan) -> bool:
     """A scan that could not be read is tried on every run: the fault may not lie in its bytes."""
     if (
         row is None
@@ -118,7 +118,7 @@ def _settled(row: SavedRow | None, source: Source, model: CheckpointFile) -> boo
     return not source.problem and row.listed == list(source.notes)  # both follow --series
 
 
-def _row(file: Path, row: SavedRow, model: CheckpointFile) -> WorklistRow:
+def _row(file: Path, row: SavedRow, model: ScreenerPlan) -> WorklistRow:
     probabilities, current = row.result.probabilities, row.model == model.digest
     healthy, disease = next(iter(probabilities), ""), sum(list(probabilities.values())[1:])
     return WorklistRow(row.scan, row.short, file, row.result.decision, healthy, disease, row.left is None, current)
@@ -137,18 +137,18 @@ def _newest_keep_their_names(rows: list[WorklistRow]) -> list[WorklistRow]:
     return named
 
 
-def _screen(model: CheckpointFile, source: Source) -> tuple[Screened, bytes, ModelSummary]:
+def _screen(model: ScreenerPlan, source: Source) -> tuple[Screened, bytes, ModelFacts]:
     screener = model.screener()
     try:
         scan = read_source(source)
     except ScanError as error:
-        return _unreadable(error), b"", model.summary()
+        return _unreadable(error), b"", model.facts()
     result, images = screener.explain(scan)
     picture, captions = (b"", []) if images is None else thumbnails(result, images)
     screened = Screened(
         result, True, captions, bool(scan.spacing), len(scan), scan.digest(), REVISION, _stage_revisions()
     )
-    return screened, picture, model.summary()
+    return screened, picture, model.facts()
 
 
 def _unreadable(error: ScanError) -> Screened:

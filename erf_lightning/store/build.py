@@ -12,7 +12,7 @@ from ..errors import ScanError
 from ..reader import read_source
 from ..sampling.networks import NetworkPlan
 from ..sampling.recipe import Recipe
-from ..sampling.stages import Stages
+from ..sampling.stages import StagedScan
 from ..sampling.table import STAGES, Output, ancestry, last_stage, stages_of
 from ..scans.source import Source
 from ..workers import Workers
@@ -109,7 +109,7 @@ def build_scan(store: Store, networks: NetworkPlan, source: Source) -> tuple[Rec
         pixels = read().digest()
         key, count = array_key(pixels, read().spacing), len(read())
     shelf = _Shelf(store, groups, dict.fromkeys(groups, key))
-    stages = Stages(read, count, networks.load(), shelf)
+    stages = StagedScan(read, count, networks.load(), shelf)
     try:
         if recipe.own_sampler:  # its code can change unseen, so it always runs, and its result names what follows
             chosen = STAGES["sample"].compute(stages)

@@ -68,7 +68,7 @@ class ScanDataModule(LightningDataModule):
         return [] if rows is None else self._loader(ScanDataset(self.split.cohort, rows), None)
 
     def _loader(self, dataset: ScanDataset | FusedDataset, order: Any) -> DataLoader[Any]:
-        feeds_gpu = resolve_device(self.config.device) != "cpu" and regime_of(self.config).slow
+        feeds_gpu = resolve_device(self.config.device) != "cpu" and regime_of(self.config).takes_hours
         workers = self.config.loader_workers
         if workers is None:
             workers = GPU_WORKERS if feeds_gpu else 0

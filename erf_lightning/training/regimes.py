@@ -21,7 +21,7 @@ class Frozen:
     """Its features come from the store. Training takes seconds, so it uses every patient and is never resumed."""
 
     logged: tuple[str, ...] = ("train_loss",)
-    slow = False  # whether a progress bar and loader workers are worth having
+    takes_hours = False  # whether a progress bar and loader workers are worth having
 
     def split(self, cohort: CachedCohort, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray | None]:
         """The rows to train on, and those to validate on."""
@@ -45,7 +45,7 @@ class Trained:
     """It learns from the images. Training takes hours, so it resumes, and some patients choose its epoch."""
 
     logged: tuple[str, ...] = ("train_loss", "val_loss", "val_accuracy")
-    slow = True
+    takes_hours = True
 
     def split(self, cohort: CachedCohort, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray | None]:
         parts = assign_folds(cohort.labels[rows], cohort.patients[rows], VALIDATION_PARTS, seed)

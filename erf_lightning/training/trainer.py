@@ -105,7 +105,7 @@ def _callbacks(settings: dict[str, Any], config: Config, files: TrainingFiles | 
         callbacks += regime.callbacks(files)
     else:
         callbacks = [callback for callback in callbacks if not isinstance(callback, Checkpoint)]
-    watched = bool(files) and regime.slow and sys.stderr.isatty()
+    watched = bool(files) and regime.takes_hours and sys.stderr.isatty()
     if not _has(callbacks, ProgressBar) and settings.get("enable_progress_bar", watched):
         callbacks.append(ProgressOnStderr())
     return {

@@ -13,7 +13,7 @@ from erf_lightning.sampling.networks import Networks
 from erf_lightning.sampling.recipe import RECIPES
 from erf_lightning.sampling.samplers import SAMPLERS
 from erf_lightning.sampling.samplers.lesion import lesion_picks
-from erf_lightning.sampling.stages import Stages
+from erf_lightning.sampling.stages import StagedScan
 from erf_lightning.sampling.window import windowed
 from erf_lightning.scans.scan import LUNG_WINDOW, to_grey
 from tests.support import SMALL_NETWORK
@@ -23,7 +23,7 @@ NOISE = np.random.default_rng(0).integers(256, size=(20, 32, 32), dtype=np.uint8
 
 def sample(name, scan, budget):
     recipe = RECIPES["fast"].changed(sampler=name, slices=budget, size=32, encoder=SMALL_NETWORK, pretrained=False)
-    return Stages.of(scan if isinstance(scan, Scan) else Scan(scan), Networks(recipe)).sample
+    return StagedScan.of(scan if isinstance(scan, Scan) else Scan(scan), Networks(recipe)).sample
 
 
 @pytest.mark.parametrize(

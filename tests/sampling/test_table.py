@@ -11,7 +11,7 @@ from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.loading.load import load_data
 from erf_lightning.options.data import DataOptions
 from erf_lightning.sampling import table
-from erf_lightning.sampling.stages import Stages
+from erf_lightning.sampling.stages import StagedScan
 from tests.experiments.test_verdicts import lenient
 from tests.support import ROOT, rows_of, run, save_nifti
 
@@ -49,7 +49,7 @@ def test_a_model_whose_stage_was_revised_still_scores_clears_nobody_and_says_wha
     assert (before.decision, after.decision, after.probabilities) == ("normal", "review", before.probabilities)
     assert all(text in after.reason for text in ("stage features", "`erf cv`"))
     monkeypatch.setattr(
-        "erf_lightning.screening.worklist.CheckpointFile.screener", lambda model: Screener.load(model.path)
+        "erf_lightning.screening.worklist.ScreenerPlan.screener", lambda model: Screener.load(model.path)
     )
     assert "clears nobody" in run(erf, *words).out
     assert rows_of("worklist/predictions.csv")[0]["decision"] == "review"
@@ -64,6 +64,6 @@ def test_a_run_is_not_resumed_across_a_revision(cv_run, options, monkeypatch):
 def test_the_docs_own_stage_is_one_function_and_one_line(monkeypatch):
     monkeypatch.setitem(table.STAGES, "brightness", None)  # so that it is taken out again
     (code,) = re.findall(r"```python\n(def brightness.*?)```", (ROOT / "docs/architecture.md").read_text(), re.DOTALL)
-    exec(code, vars(table) | {"Stages": Stages})
+    exec(code, vars(table) | {"StagedScan": StagedScan})
     entry = build()[0]
     np.testing.assert_array_equal(entry.read("brightness").array, entry.read("sample").array.mean(axis=(1, 2)))

@@ -1,4 +1,4 @@
-"""The samplers by name. A sampler is a function `(scan: Stages, budget: int) -> Sample`."""
+"""The samplers by name. A sampler is a function `(scan: StagedScan, budget: int) -> Sample`."""
 
 import os
 import pkgutil

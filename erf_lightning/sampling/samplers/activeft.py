@@ -4,13 +4,13 @@ import numpy as np
 import torch
 from torch.nn.functional import normalize
 
-from ..stages import Sample, Stages
+from ..stages import Sample, StagedScan
 from .parts import pick_by_part
 
 TAU, RATE, STEPS = 0.07, 1e-3, 300
 
 
-def activeft(scan: Stages, budget: int) -> Sample:
+def activeft(scan: StagedScan, budget: int) -> Sample:
     return scan.take(pick_by_part(scan.embeddings, budget, activeft_part))
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..stages import Sample, Stages
+from ..stages import Sample, StagedScan
 from .parts import distances, pick_by_part
 
 
-def coreset(scan: Stages, budget: int) -> Sample:
+def coreset(scan: StagedScan, budget: int) -> Sample:
     return scan.take(pick_by_part(scan.embeddings, budget, k_centre))
 
 

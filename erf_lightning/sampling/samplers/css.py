@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from ...errors import import_extra
-from ..stages import Sample, Stages
+from ..stages import Sample, StagedScan
 from .coreset import k_centre
 from .kmeans import k_means
 from .parts import distances, pick_by_part
@@ -16,7 +16,7 @@ TINY = 1e-6  # stands in for the zero distance between repeated slices
 EXACT_UP_TO = 3000
 
 
-def css(scan: Stages, budget: int) -> Sample:
+def css(scan: StagedScan, budget: int) -> Sample:
     hnsw = scan.recipe.neighbours == "hnsw" or len(scan) > EXACT_UP_TO
     return scan.take(pick_by_part(scan.embeddings, budget, partial(css_part, hnsw=hnsw)))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...anatomy.profile import Profile
-from ..stages import Sample, Stages
+from ..stages import Sample, StagedScan
 from .even import even
 
 SPREAD_SHARE = 0.3  # of the picks follow lung area alone
@@ -11,7 +11,7 @@ FAINT_MM2 = 100  # an opacity this small is no reason to crowd the picks togethe
 NODULE_HU = 150  # the least contrast that earns a spot a pick of its own
 
 
-def lesion(scan: Stages, budget: int) -> Sample:
+def lesion(scan: StagedScan, budget: int) -> Sample:
     if len(scan) <= budget or not scan.profile.lung.any():
         return even(scan, budget)
     return scan.take(lesion_picks(scan.profile, budget))

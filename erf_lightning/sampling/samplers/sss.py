@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from ..stages import Sample, Stages
+from ..stages import Sample, StagedScan
 
 
-def sss(scan: Stages, budget: int) -> Sample:
+def sss(scan: StagedScan, budget: int) -> Sample:
     count = min(budget, len(scan))
     end = count // 3
     middle = count - 2 * end
