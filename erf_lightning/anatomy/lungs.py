@@ -41,12 +41,12 @@ def level(hu: float) -> float:
     return (hu + 1024) / HU_PER_LEVEL
 
 
-def coarsener(scan: Scan) -> Callable[[int], np.ndarray]:
-    """A function from a slice's index to its coarse copy."""
+def coarsener(scan: Scan, body_only: bool = False) -> Callable[[int], np.ndarray]:
+    """A function from a slice's index to its coarse copy. `body_only` is as for `grey_to_levels`."""
     shape = np.array(scan.shape[1:])
     extent = shape * (np.array(scan.spacing[1:]) if scan.spacing else ASSUMED_FIELD_MM / shape.max())
     rows, columns = (int(size) for size in (extent / PIXEL_MM).round().clip(4, MOST_PIXELS))
-    table, masked = (None, False) if scan.hounsfield else grey_to_levels(scan.voxels)
+    table, masked = (None, False) if scan.hounsfield else grey_to_levels(scan.voxels, body_only)
 
     def coarse(index: int) -> np.ndarray:
         small = cv2.resize(scan.plane(index), (columns, rows))
@@ -61,10 +61,11 @@ def coarsener(scan: Scan) -> Callable[[int], np.ndarray]:
     return coarse
 
 
-def grey_to_levels(voxels: np.ndarray) -> tuple[np.ndarray, bool]:
+def grey_to_levels(voxels: np.ndarray, body_only: bool = False) -> tuple[np.ndarray, bool]:
     """A table from grey to levels, and whether all but the lungs is blacked out.
 
-    Windows vary from one export to the next, so the scan's own lung and soft tissue fix the scale.
+    Windows vary from one export to the next, so the scan's own lung and soft tissue fix the scale. With
+    `body_only`, the room around the body has no say in it.
     """
     grey = np.arange(256)
     hu = LUNG_WINDOW[0] + (grey / 255 - 0.5) * LUNG_WINDOW[1]
@@ -75,11 +76,24 @@ def grey_to_levels(voxels: np.ndarray) -> tuple[np.ndarray, bool]:
     shown = values[values > BLACK]
     masked = bool(len(shown) < 0.65 * len(values) and (shown > 150).sum() < 0.35 * len(shown))
     split = cv2.threshold(values, 0, 255, cv2.THRESH_OTSU)[0]
+    if body_only and not masked and len(inner := _within_body(voxels, split)):
+        values, split = inner, cv2.threshold(inner, 0, 255, cv2.THRESH_OTSU)[0]
     if not masked and values.min() <= split < values.max():
         lung, tissue = np.median(values[values <= split]), np.median(values[values > split])
         if tissue - lung > 60:  # any less, and the two are fat and muscle
             hu = (grey - tissue) / (tissue - lung) * 830
     return ((hu + 1024) / HU_PER_LEVEL).clip(0, 255).astype(np.uint8), masked
+
+
+def _within_body(voxels: np.ndarray, solid_from: float) -> np.ndarray:
+    """Grey values from well inside the largest solid thing in each of a few slices."""
+    step, values = max(1, max(voxels.shape[1:]) // 128), [np.empty(0, np.uint8)]
+    for plane in voxels[np.unique(np.linspace(0, len(voxels) - 1, 16).round().astype(int)), ::step, ::step]:
+        solid = cv2.morphologyEx((plane > solid_from).view(np.uint8), cv2.MORPH_OPEN, SQUARE)
+        if pieces := cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+            body = cv2.fillConvexPoly(np.zeros_like(solid), cv2.convexHull(max(pieces, key=cv2.contourArea)), 1)
+            values.append(plane[cv2.erode(body, SQUARE, iterations=8) > 0])
+    return np.concatenate(values)
 
 
 def section(levels: np.ndarray) -> Section:

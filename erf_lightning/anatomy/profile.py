@@ -41,17 +41,30 @@ def step_mm(scan: Scan) -> float:
     return scan.spacing[0] if scan.spacing else min(ASSUMED_LENGTH_MM / len(scan), 10)
 
 
-def lung_profile(scan: Scan) -> Profile:
-    count, stride = len(scan), max(1, int(WIDEST_STEP_MM / step_mm(scan)))
-    slices = np.union1d(np.arange(0, count, stride), count - 1)
-    coarse = coarsener(scan)
-    sections = threaded(lambda index: section(coarse(index)), slices)
-    areas = _follow_lungs([s.lung for s in sections]) * PIXEL_MM**2
+def examined_slices(scan: Scan) -> np.ndarray:
+    return np.union1d(np.arange(0, len(scan), _stride(scan)), len(scan) - 1)
+
+
+def _stride(scan: Scan) -> int:
+    return max(1, int(WIDEST_STEP_MM / step_mm(scan)))
+
+
+def lung_sections(scan: Scan, body_only: bool = False) -> list[Section]:
+    """Of the slices examined, without the pockets of air that do not continue the lungs."""
+    coarse = coarsener(scan, body_only)
+    sections = threaded(lambda index: section(coarse(index)), examined_slices(scan))
+    _follow_lungs([s.lung for s in sections])
+    return sections
+
+
+def lung_profile(scan: Scan, sections: list[Section] | None = None) -> Profile:
+    slices, sections = examined_slices(scan), sections or lung_sections(scan)
+    areas = np.array([cv2.countNonZero(s.lung) for s in sections]) * PIXEL_MM**2
     run = longest_run(areas > LUNG_END_SHARE * areas.max(), areas)
     lung, opacity, nodule = np.zeros((3, len(slices)))
     if areas.any():
         lung[run] = areas[run]
-        opacity[run], nodule[run] = _lesions(sections[run], stride * step_mm(scan))
+        opacity[run], nodule[run] = _lesions(sections[run], _stride(scan) * step_mm(scan))
     width, airway, sternum = np.array([(s.body[2] * PIXEL_MM, s.trachea, _sternum(s)) for s in sections]).T
     return Profile(slices, lung, opacity, nodule, width, airway, sternum)
 
@@ -62,8 +75,8 @@ def longest_run(flags: np.ndarray, weights: np.ndarray | None = None) -> slice:
     return max(found, key=lambda run: (flags if weights is None else weights)[run].sum(), default=slice(0, 0))
 
 
-def _follow_lungs(masks: list[np.ndarray]) -> np.ndarray:
-    """Erase pockets that do not continue the lungs, such as bowel gas. Returns the pixels left in each."""
+def _follow_lungs(masks: list[np.ndarray]) -> None:
+    """Erase pockets that do not continue the lungs, such as bowel gas."""
     widest = int(np.argmax([cv2.countNonZero(mask) for mask in masks]))
 
     def follow(run: list[np.ndarray]) -> None:
@@ -76,7 +89,6 @@ def _follow_lungs(masks: list[np.ndarray]) -> np.ndarray:
                 mask[inside] = joined[owners]
 
     threaded(follow, [masks[widest:], masks[widest::-1]])
-    return np.array([cv2.countNonZero(mask) for mask in masks])
 
 
 def _sternum(section: Section) -> bool:
