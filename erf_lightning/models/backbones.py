@@ -2,10 +2,10 @@
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import adaptive_avg_pool2d
+from torch.nn.functional import adaptive_avg_pool2d, adaptive_max_pool2d
 
 from ..errors import ErfError
-from . import mobilenet
+from . import PATCH, mobilenet
 from .encoders import IMAGENET_COLOUR, Normalise, timm_network
 from .weights import hub_file, load_strictly, read_weights
 
@@ -46,6 +46,21 @@ class FrozenBackbone(nn.Module):
             # A mean drowns a small lesion, and a plain maximum finds the ribs.
             features += [values.mean(1), (values - typical).mul_(weights).amax(1)]
         return torch.cat(features, dim=1)
+
+
+class PatchBackbone(FrozenBackbone):
+    """The same stages, on a grid of patches: each one's mean and, of the third, its peak."""
+
+    def forward(self, images: Tensor, chests: Tensor) -> Tensor:
+        """uint8 crops and 0/1 masks -> float16 (slices, rows, columns, 1 + width), the share of chest first."""
+        grid, stages = (images.shape[1] // PATCH, images.shape[2] // PATCH), self.maps(images)
+        share = adaptive_avg_pool2d(chests[:, None].float(), grid)
+        means = [adaptive_avg_pool2d(stage, grid) for stage in stages]
+        features = torch.cat(means + [adaptive_max_pool2d(stage, grid) for stage in stages[2:3]], dim=1)
+        # Five significant bits, and zeros outside the chest, so that the store packs a scan into about 400 kB.
+        bits = features.masked_fill(share == 0, 0).half().view(torch.int16)
+        rounded = ((bits + 32) & -64).view(torch.float16)
+        return torch.cat([share.half(), rounded], dim=1).permute(0, 2, 3, 1).contiguous()
 
 
 class TrainedBackbone(nn.Module):

@@ -4,7 +4,8 @@ import pytest
 import torch
 from torch.nn.functional import cross_entropy
 
-from erf_lightning.models.classifier import Architecture, Classifier
+from erf_lightning.models.architecture import Architecture
+from erf_lightning.models.classifier import make_classifier
 from erf_lightning.models.heads import auxiliary_loss, discrepancy
 from erf_lightning.options.training import PAPER_BATCHES
 
@@ -13,7 +14,7 @@ GB = 1e9
 
 def classifier(backbone="resnet18.a1_in1k", fusion="transformer", width=24, layers=2):
     torch.manual_seed(0)
-    return Classifier(Architecture(3, backbone, 10, fusion, width, layers, 6, 0))
+    return make_classifier(Architecture(3, backbone, 10, fusion, width, layers, 6, 0))
 
 
 def batch(scans, slices, size=32):
