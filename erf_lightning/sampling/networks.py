@@ -42,7 +42,7 @@ class Networks:
         return self.loaded[name]
 
     def run(self, name: str, *images: np.ndarray) -> np.ndarray:
-        """uint8 (slices, size, size), and for the backbone their lungs -> float32 (slices, width)."""
+        """uint8 (slices, size, size), and for the backbone their masks -> the features of each slice."""
         return self.owner.ask(name, images) if self.owner else self.run_together(name, [images])[0]
 
     def run_together(self, name: str, scans: list[tuple[np.ndarray, ...]]) -> list[np.ndarray]:
@@ -76,7 +76,7 @@ class Networks:
     def _load(self, name: str) -> nn.Module:
         import torch
 
-        from ..models.backbones import FrozenBackbone
+        from ..models.backbones import FrozenBackbone, PatchBackbone
         from ..models.encoders import Encoder
 
         fetch = self.recipe.pretrained and not self.saved
@@ -84,7 +84,7 @@ class Networks:
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             if name == "backbone":
-                network = FrozenBackbone(self.recipe.backbone, fetch)
+                network = (PatchBackbone if self.recipe.patches else FrozenBackbone)(self.recipe.backbone, fetch)
             elif name != "encoder":
                 raise ValueError(f"there is no network called {name}")
             elif self.recipe.encoder:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ..errors import ErfError
-from ..models import FULL_CT, WHOLE_SCAN_BACKBONES
+from ..models import FULL_CT, PATCH, WHOLE_SCAN_BACKBONES
 from ..scans.scan import LUNG_WINDOW
 from .samplers import SAMPLERS
 
@@ -24,6 +24,7 @@ class Recipe:
     window: tuple[int, int] = LUNG_WINDOW
     size: int = 224
     pretrained: bool = True  # False draws seeded random weights, for timing without a download
+    patches: bool = False  # whether a frozen backbone gives features for each patch of the chest, or for each slice
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "window", tuple(self.window))
@@ -48,12 +49,30 @@ class Recipe:
     def own_sampler(self) -> bool:
         return self.sampler not in SAMPLERS
 
+    @property
+    def pooled(self) -> bool:
+        return self.frozen and not self.patches
+
+    @property
+    def crop_shape(self) -> tuple[int, int]:
+        """As many pixels as a square of `size`, in a chest's proportions and in whole patches."""
+        rows, columns = (PATCH * round(self.size * share / PATCH) for share in (6 / 7, 8 / 7))
+        return rows, columns
+
+    @property
+    def fits_detector(self) -> bool:
+        """Whether its features are those that the built-in detector learnt from."""
+        return self.pretrained and self.backbone == RECIPES["fast"].backbone
+
     def changed(self, **values: Any) -> "Recipe":
         """With the values that are not None, and with what follows from the sampler."""
         values = {name: value for name, value in values.items() if value is not None}
         sampler = values.get("sampler", self.sampler)
         if sampler == "full":
             values |= {"backbone": FULL_CT, "frozen": False}
+        # Patches have a grey scale of their own, so another window asks for whole slices.
+        if not values.get("frozen", self.frozen) or tuple(values.get("window", self.window)) != LUNG_WINDOW:
+            values["patches"] = False
         if sampler in SAMPLERS and SAMPLERS[sampler].embeds:
             values.setdefault("encoder", self.encoder or "medclip")
         elif sampler in SAMPLERS:
@@ -63,5 +82,5 @@ class Recipe:
 
 RECIPES = {
     "paper": Recipe("css", 32, "resnet34.a1_in1k", frozen=False, score="huq", encoder="medclip"),
-    "fast": Recipe("lesion", 8, "mobilenetv3_large_100.ra_in1k", frozen=True, score="entropy"),
+    "fast": Recipe("lesion", 8, "mobilenetv3_large_100.ra_in1k", frozen=True, score="entropy", patches=True),
 }

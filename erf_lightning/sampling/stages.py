@@ -6,7 +6,8 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from ..anatomy.profile import Profile
+from ..anatomy.lungs import Section
+from ..anatomy.profile import Profile, lung_sections
 from ..errors import ErfError
 from ..scans.scan import Scan
 from .networks import Networks
@@ -70,6 +71,11 @@ class StagedScan:
     def profile(self) -> Profile:
         return Profile.from_array(self.output("lungs").array)
 
+    @cached_property
+    def sections(self) -> list[Section]:
+        """The body and the lungs in each slice of the profile. They are not stored, so they need the scan's files."""
+        return lung_sections(self.read())
+
     def take(self, indices: Any) -> Sample:
         """The sample made of these whole slices, in anatomical order."""
         indices = np.unique(np.asarray(indices))
@@ -96,7 +102,7 @@ class StagedScan:
 
     @cached_property
     def sample(self) -> Sample:
-        images, depths, indices = self.output("sample")
+        images, depths, indices, _ = self.output("sample")
         return Sample(images, np.array(depths), None if indices is None else np.array(indices))
 
     @property

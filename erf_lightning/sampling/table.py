@@ -7,9 +7,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from ..anatomy.crop import cropper
 from ..anatomy.lungs import lung_masks
 from ..anatomy.profile import lung_profile
+from ..scans.scan import Scan
+from ..workers import threaded
 from .recipe import Recipe
+from .samplers import SAMPLERS
 
 if TYPE_CHECKING:
     from .stages import StagedScan
@@ -23,11 +27,13 @@ class Output(NamedTuple):
     array: np.ndarray
     depths: list[float] | None = None  # of those images, from 0 at the head to 1 at the feet
     indices: list[int] | None = None  # of their slices, where they are whole ones
+    boxes: list[list[float]] | None = None  # where in those images the rows lie, if they are of crops
 
     @property
     def attributes(self) -> dict[str, Any]:
         """What the store keeps beside the array."""
-        return {} if self.depths is None else {"depths": self.depths, "indices": self.indices}
+        values = {} if self.depths is None else {"depths": self.depths, "indices": self.indices}
+        return values | ({"boxes": self.boxes} if self.boxes else {})
 
 
 class Stage(NamedTuple):
@@ -44,7 +50,7 @@ def slices(scan: StagedScan) -> Output:
 
 
 def lungs(scan: StagedScan) -> Output:
-    return Output(np.array(lung_profile(scan.read()), np.float32))
+    return Output(np.array(lung_profile(scan.read(), scan.sections), np.float32))
 
 
 def embeddings(scan: StagedScan) -> Output:
@@ -67,6 +73,19 @@ def features(scan: StagedScan) -> Output:
     )
 
 
+def without_measures(inputs: Output, recipe: Recipe) -> Output:
+    """`lesion` picks where the profile's measures peak, so a comparison of samplers leaves them out."""
+    return inputs._replace(array=inputs.array[:, : -2 * PROFILE_WEIGHT]) if recipe.pooled else inputs
+
+
+def patches(scan: StagedScan) -> Output:
+    images, _, indices = scan.sample
+    source, places = (Scan(images), range(len(images))) if indices is None else (scan.read(), indices.tolist())
+    crops = threaded(cropper(source, scan.recipe.crop_shape), places)
+    seen = scan.networks.run("backbone", np.stack([c.image for c in crops]), np.stack([c.chest for c in crops]))
+    return scan.output("sample")._replace(array=seen, boxes=[crop.box for crop in crops])
+
+
 STAGES = {
     "slices": Stage(slices, (), ("window", "size"), revision=1),
     "lungs": Stage(lungs, (), (), revision=1),
@@ -79,7 +98,8 @@ STAGES = {
         network="encoder",
     ),
     "sample": Stage(sample, ("slices", "lungs", "embeddings"), ("sampler", "slices", "neighbours"), revision=1),
-    "features": Stage(features, ("sample", "lungs"), ("backbone",), revision=1, needs="frozen", network="backbone"),
+    "features": Stage(features, ("sample", "lungs"), ("backbone",), revision=1, needs="pooled", network="backbone"),
+    "patches": Stage(patches, ("sample",), ("backbone",), revision=1, needs="patches", network="backbone"),
 }
 
 
@@ -89,7 +109,7 @@ def stages_of(recipe: Recipe) -> list[str]:
 
 def last_stage(recipe: Recipe) -> str:
     """The one that the classifier takes."""
-    return "features" if "features" in stages_of(recipe) else "sample"
+    return next(name for name in ("patches", "features", "sample") if name in stages_of(recipe))
 
 
 def ancestry(name: str) -> list[str]:
@@ -100,7 +120,10 @@ def ancestry(name: str) -> list[str]:
 def revisions(name: str, recipe: Recipe) -> dict[str, int]:
     """Of the stages that this one rests on. First revisions are left out, as they were before stages had any."""
     used = [each for each in ancestry(name) if each in stages_of(recipe)]
-    return {each: STAGES[each].revision for each in used if STAGES[each].revision > 1}
+    numbers = {each: STAGES[each].revision for each in used}
+    if "sample" in used and not recipe.own_sampler:
+        numbers["sampler"] = SAMPLERS[recipe.sampler].revision
+    return {each: number for each, number in numbers.items() if number > 1}
 
 
 def settings(name: str, recipe: Recipe) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,7 +8,8 @@ from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 
 from erf_lightning import Scan
-from erf_lightning.anatomy.profile import Profile
+from erf_lightning.anatomy.airless import Airless
+from erf_lightning.anatomy.profile import Profile, lung_sections
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.sampling.networks import Networks
 from erf_lightning.sampling.recipe import RECIPES
@@ -91,16 +93,27 @@ def test_lesion_sampler_sees_a_mass_against_the_chest_wall():
 
 
 @given(st.integers(2, 80), st.integers(1, 40), st.integers(1, 4), st.integers(0, 999))
-def test_lesion_picks_are_always_distinct(count, budget, stride, seed):
+def test_lesion_picks_are_distinct_and_leave_no_third_of_the_lungs_unexamined(count, budget, stride, seed):
     rng, slices = np.random.default_rng(seed), np.union1d(np.arange(0, count, stride), count - 1)
     first, last = np.sort(rng.integers(len(slices), size=2))
-    lung, opacity, nodule = rng.random((3, len(slices))) ** 4 * [[9000], [5000], [600]] + 1
+    lung, opacity, nodule = rng.random((3, len(slices))) ** 8 * [[9000], [5000], [600]] + 1
     lung[:first] = lung[last + 1 :] = 0
-    picks = lesion_picks(
-        Profile(slices, lung, opacity * (lung > 0), nodule * (lung > 0), *np.zeros((3, len(slices)))),
-        min(budget, count - 1),
-    )
-    assert len(set(picks) & set(range(count))) == min(budget, count - 1)
+    profile = Profile(slices, lung, opacity * (lung > 0), nodule * (lung > 0), *np.zeros((3, len(slices))))
+    picks = lesion_picks(profile, Airless(lung > 0, 0 * lung), budget := min(budget, count - 1))
+    assert len(set(picks) & set(range(count))) == budget
+    examined = "".join("x" if index in picks else "-" for index in range(slices[first], slices[last] + 1))
+    assert budget < 3 or max(map(len, examined.split("x"))) < len(examined) / 3
+
+
+@pytest.mark.parametrize(("solid", "least"), [(range(3, 18), 3), (range(30, 50), 3), (range(60), 7)])
+def test_lesion_sampler_picks_lung_that_holds_no_air(solid, least):
+    scan = make_phantom(5, size=160, slices=60).scan
+    lungs = np.stack([found.lung for found in lung_sections(scan)])
+    where = np.stack([cv2.resize(cv2.dilate(mask, np.ones((5, 5))), (160, 160)) for mask in lungs]) > 0
+    where[:, 72:88, 72:88] = False  # the trachea stays open
+    where[np.setdiff1d(range(60), solid)] = False
+    picks = sample("lesion", replace(scan, voxels=np.where(where, 30, scan.voxels).astype(np.int16)), 8).indices
+    assert where[picks].any(axis=(1, 2)).sum() >= least
 
 
 def test_window_keeps_the_true_shape_and_pads_with_black():

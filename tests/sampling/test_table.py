@@ -36,7 +36,7 @@ def test_a_revised_stage_is_computed_again_with_those_that_rest_on_it_and_no_oth
     assert set(store.groups()) == before
     revise(monkeypatch, "lungs")
     build()
-    assert {group.name.partition("-")[0] for group in set(store.groups()) - before} == {"lungs", "sample", "features"}
+    assert {group.name.partition("-")[0] for group in set(store.groups()) - before} == {"lungs", "sample", "patches"}
 
 
 def test_a_model_whose_stage_was_revised_still_scores_clears_nobody_and_says_what_to_run(ckpt, monkeypatch):
@@ -44,10 +44,10 @@ def test_a_model_whose_stage_was_revised_still_scores_clears_nobody_and_says_wha
     words = "predict", "--ckpt", lenient(ckpt), "in", "--workers", 0
     before = Screener.load("lenient.ckpt").predict(scan)
     assert "1 cleared" in run(erf, *words).out
-    revise(monkeypatch, "features")
+    revise(monkeypatch, "patches")
     after = Screener.load("lenient.ckpt").predict(scan)
     assert (before.decision, after.decision, after.probabilities) == ("normal", "review", before.probabilities)
-    assert all(text in after.reason for text in ("stage features", "`erf cv`"))
+    assert all(text in after.reason for text in ("stage patches", "`erf cv`"))
     monkeypatch.setattr(
         "erf_lightning.screening.worklist.ScreenerPlan.screener", lambda model: Screener.load(model.path)
     )

@@ -12,10 +12,11 @@ from ...errors import ErfError
 class Sampler(NamedTuple):
     path: str  # module:function in this package, imported on first use
     embeds: bool = False  # whether it chooses among the encoder's embeddings
+    revision: int = 1  # raise it whenever it would pick otherwise
 
 
 SAMPLERS = {
-    "lesion": Sampler("lesion:lesion"),
+    "lesion": Sampler("lesion:lesion", revision=2),
     "css": Sampler("css:css", embeds=True),
     "coreset": Sampler("coreset:coreset", embeds=True),
     "activeft": Sampler("activeft:activeft", embeds=True),

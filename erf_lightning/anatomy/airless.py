@@ -1,0 +1,88 @@
+"""Where lung should be and holds no air: a solid lobe, fluid at the back, or lungs that are white throughout.
+
+Such lung looks like the liver or the chest wall, so only the shape of what is left can show it.
+"""
+
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from .chest import LEAST_BODY_MM, LEAST_LUNG_MM, LEAST_LUNG_MM2, STERNUM_MM, TRACHEA_MM
+from .lungs import PIXEL_MM, Section
+from .profile import Profile, longest_run
+
+USUAL_LENGTH_MM, USUAL_AREA_MM2 = 220, 15_000
+LENGTH_TO_WIDTH = (0.55, 0.9)  # of a pair of lungs: the least that is seen in health, and the usual
+ABRUPT_MM, ABRUPT_SHARE = 8, 0.5  # healthy lungs do not lose this much of their largest section within so little
+UPPER_SHARE = 0.4  # of the length, above the heart and the liver, where the two sides match
+UNEVEN_MM = 15  # that one healthy apex may begin below the other
+RETREAT_MM = 14  # of a lung's back edge, which in health moves only backwards on the way down
+
+
+class Airless(NamedTuple):
+    """One value for each slice of the profile."""
+
+    chest: np.ndarray  # whether it lies between the apex and the base, with air or without
+    area: np.ndarray  # mm2 of lung that is missing
+
+
+def airless_lung(profile: Profile, sections: list[Section], step: float) -> Airless:
+    """`step` is the millimetres from one of the scan's slices to the next."""
+    places, aerated = profile.slices * step, profile.lung > 0
+    little = profile.lung.max() < LEAST_LUNG_MM2 or np.ptp(places[aerated]) < LEAST_LUNG_MM
+    if little and (apex := _apex_by_landmarks(profile, places)) is not None:
+        chest = (places >= apex) & (places <= apex + USUAL_LENGTH_MM)
+        return Airless(chest, chest * (USUAL_AREA_MM2 - profile.lung).clip(0))
+    area = np.zeros(len(places))
+    if not aerated.any():
+        return Airless(aerated, area)
+    run = np.flatnonzero(aerated)
+    width = cv2.boundingRect(sections[int(profile.lung.argmax())].lung)[2] * PIXEL_MM
+    chest = _extent(profile.lung, places, width)
+    area[chest & ~aerated] = profile.lung.max() / 2
+    left, _, across, _ = np.median([sections[index].body for index in run], axis=0)
+    middle = round(left + across / 2)
+    reach = min(middle, sections[0].lung.shape[1] - middle)
+    # (2, slices, rows, columns from the midline outwards)
+    lungs, solid = (
+        np.stack([masks[..., middle - reach : middle][..., ::-1], masks[..., middle : middle + reach]]) > 0
+        for masks in (np.stack([sections[i].lung for i in run]), np.stack([sections[i].solid for i in run]))
+    )
+    upper = places[run] < places[chest][0] + UPPER_SHARE * np.ptp(places[chest])
+    lower = np.searchsorted(places[run], places[run] + UNEVEN_MM).clip(max=len(run) - 1)
+    unmatched = (
+        (2 * (lungs & (solid & solid[:, lower])[::-1]).sum(axis=(2, 3)) - lungs.sum(axis=(2, 3))).clip(0).sum(axis=0)
+    )
+    area[run] += np.where(upper, unmatched, sum(map(_behind, lungs, solid))) * PIXEL_MM**2
+    return Airless(chest, area)
+
+
+def _apex_by_landmarks(profile: Profile, places: np.ndarray) -> float | None:
+    trunk = profile.width >= LEAST_BODY_MM
+    sternum, airway = (places[longest_run(trunk & (seen > 0))] for seen in (profile.sternum, profile.airway))
+    if len(airway) and np.ptp(airway) >= TRACHEA_MM:
+        return float(max(airway[0], airway[-1] - 100))  # the carina lies about this far below the apex
+    return float(sternum[0] - 20) if len(sternum) and np.ptp(sternum) >= STERNUM_MM else None
+
+
+def _extent(lung: np.ndarray, places: np.ndarray, width: float) -> np.ndarray:
+    """The aerated run, carried on past an end that comes too suddenly, or too soon for lungs so wide."""
+    apex, base = places[lung > 0][[0, -1]]
+    sudden_top, sudden_bottom = (
+        lung[np.abs(places - end) <= ABRUPT_MM].max() > ABRUPT_SHARE * lung.max() for end in (apex, base)
+    )
+    missing = max(0, LENGTH_TO_WIDTH[1] * width - (base - apex))
+    if sudden_bottom or (base - apex < LENGTH_TO_WIDTH[0] * width and not sudden_top):
+        base += missing
+    elif sudden_top:
+        apex -= missing
+    return (places >= apex) & (places <= base)
+
+
+def _behind(lung: np.ndarray, solid: np.ndarray) -> np.ndarray:
+    """For each slice of one side, the solid pixels that lie behind its lung, where the slices above had lung."""
+    rows, sizes = np.arange(lung.shape[1]), lung.sum(axis=(1, 2))
+    back = (lung.any(axis=2) * rows).max(axis=1) + RETREAT_MM / PIXEL_MM
+    given_up = np.logical_or.accumulate(lung) & solid & (rows > back[:, None])[..., None]
+    return given_up.sum(axis=(1, 2)) * (sizes > 0.1 * sizes.max())
