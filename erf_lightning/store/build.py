@@ -16,8 +16,8 @@ from ..sampling.stages import StagedScan
 from ..sampling.table import STAGES, Output, ancestry, last_stage, stages_of
 from ..scans.source import Source
 from ..workers import Workers
-from .record import Record, array_key
-from .rejudge import judged_again
+from .record import Record, array_key, stand_in_key
+from .remains import judged_again, stored_scan
 from .store import DamageError, Store, group_name
 
 
@@ -52,6 +52,9 @@ class _Shelf:
     store: Store
     groups: dict[str, str]
     keys: dict[str, str]
+
+    def has(self, stage: str) -> bool:
+        return self.store.has(self.groups[stage], self.keys[stage])
 
     def get(self, stage: str) -> Output | None:
         if stage in self.groups and (self.store.path / self.groups[stage] / self.keys[stage]).exists():
@@ -111,12 +114,19 @@ def build_scan(store: Store, networks: NetworkPlan, source: Source) -> tuple[Rec
     shelf = _Shelf(store, groups, dict.fromkeys(groups, key))
     stages = StagedScan(read, count, networks.load(), shelf)
     try:
+        for stage in groups:
+            if not _follows_sampler(stage) and not shelf.has(stage):
+                stages.output(stage)
+        later = list(filter(_follows_sampler, groups))
+        if record and not all(map(shelf.has, later)) and not source.unchanged():
+            # The stored slices stand in for files that are gone. What they give must never pass for the files' own.
+            stages.read, key = cache(partial(stored_scan, store, record)), stand_in_key(key)
         if recipe.own_sampler:  # its code can change unseen, so it always runs, and its result names what follows
             chosen = STAGES["sample"].compute(stages)
-            key = digest(xxhash.xxh3_128_hexdigest(chosen.array.tobytes()), chosen.attributes)
-            shelf.keys.update((stage, key) for stage in groups if _follows_sampler(stage))
-        for stage, group in groups.items():
-            if not store.has(group, shelf.keys[stage]):
+            key = digest(xxhash.xxh3_128_hexdigest(chosen.array.tobytes()), chosen.attributes, key)
+        shelf.keys.update(dict.fromkeys(later, key))
+        for stage in later:
+            if not shelf.has(stage):
                 stages.output(stage)
         if record is None:
             store.write_record(source.fingerprint, record := Record.of(read(), pixels, stages.profile))

@@ -18,6 +18,11 @@ def array_key(pixels: str, spacing: tuple[float, ...] | None) -> str:
     return digest(pixels, spacing)
 
 
+def stand_in_key(key: str) -> str:
+    """Of what was computed from a scan's stored slices, its files being gone."""
+    return digest(key, "stored")
+
+
 @dataclass(frozen=True)
 class Record:
     digest: str  # of the voxels

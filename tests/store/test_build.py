@@ -32,16 +32,37 @@ def forbid(monkeypatch, target):
     monkeypatch.setattr(target, lambda *args, **kwargs: pytest.fail(f"{target} was called"))
 
 
-def test_changing_the_budget_repeats_no_reading_and_no_embedding(monkeypatch):
-    load(sampler="css", encoder=SMALL_NETWORK)
-    forbid(monkeypatch, "erf_lightning.store.build.read_source")
+@pytest.mark.parametrize("recipe", [{}, {"frozen": False}])
+def test_changing_the_budget_repeats_no_embedding_and_reads_only_for_patches(monkeypatch, recipe):
+    load(sampler="css", encoder=SMALL_NETWORK, **recipe)
+    if recipe:
+        forbid(monkeypatch, "erf_lightning.store.build.read_source")
     forbid(monkeypatch, "erf_lightning.scans.find.scans_in")
     roles, original = [], Networks.run
     monkeypatch.setattr(
         Networks, "run", lambda self, role, *arrays: roles.append(role) or original(self, role, *arrays)
     )
-    assert len(load(sampler="css", encoder=SMALL_NETWORK, slices=6).entries[0].inputs().indices) == 6
-    assert roles == ["backbone"] * 4
+    assert len(load(sampler="css", encoder=SMALL_NETWORK, slices=6, **recipe).entries[0].inputs().indices) == 6
+    assert roles == ([] if recipe else ["backbone"] * 4)
+
+
+def test_what_stored_slices_gave_in_place_of_files_is_made_again_when_they_return(capsys):
+    load()
+    Path("in").rename("away")
+    stand_in = load(slices=5).entries[0].inputs().array
+    assert "the files of 4 scans are gone" in capsys.readouterr().err
+    Path("away").rename("in")
+    again, fresh = (load(slices=5, cache=cache).entries[0].inputs().array for cache in ("cache", "other"))
+    assert (np.array_equal(again, fresh), np.array_equal(again, stand_in)) == (True, False)
+
+
+def test_the_features_of_a_noisy_scan_take_under_500_kb():
+    scan = make_phantom(0, "ground-glass", size=256).scan
+    scan.voxels[:] += np.random.default_rng(0).integers(-80, 80, scan.shape, np.int16)
+    for label in "ab":
+        save_dicom(scan, f"full/{label}/0", label)
+    store = load(source="full", size=None, slices=None).entries[0].store
+    assert 1e5 < sum(file.stat().st_size for file in store.path.glob("patches-*/*/*")) < 5e5
 
 
 def test_a_changed_file_or_setting_is_never_served_stale():
@@ -67,7 +88,7 @@ def test_the_store_serves_without_the_source_files_and_opens_in_zarr():
     assert zarr.open_group(entry.store.path, mode="r")[f"{group.name}/{entry.record.key}"].shape == (16, 32, 32)
 
 
-@pytest.mark.parametrize("stage", ["slices", "lungs", "sample", "features"])
+@pytest.mark.parametrize("stage", ["slices", "lungs", "sample", "patches"])
 @pytest.mark.parametrize("harm", ["delete", "flip", "metadata"])
 def test_a_harmed_array_is_repaired_and_never_read_wrong(stage, harm):
     entry = load().entries[0]
