@@ -15,8 +15,9 @@ from erf_lightning import ErfError
 from erf_lightning.cli.main import erf, erf_cache
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.device_owner import owning
+from erf_lightning.models.architecture import Architecture
 from erf_lightning.models.backbones import FrozenBackbone, TrainedBackbone
-from erf_lightning.models.classifier import Architecture, Classifier
+from erf_lightning.models.classifier import make_classifier
 from erf_lightning.models.encoders import Encoder
 from erf_lightning.models.full_ct import FullCT
 from erf_lightning.models.heads import auxiliary_loss
@@ -61,14 +62,14 @@ def test_workers_that_leave_every_network_to_one_process_get_the_same_results(mo
         assert run(erf_cache, "build", "--source", "in", *TINY, *recipe, *workers, "--cache", cache).status == 0
         assert run(erf, "predict", "--ckpt", "best.ckpt", "in", *recipe[:2], *workers, "--out", count).status == 0
         arrays = [
-            np.frombuffer(data, np.float32)
+            np.frombuffer(data, np.float16)
             for name, (data, _) in sorted(contents(cache).items())
-            if "features" in name[0]
+            if "patches" in name[0]
         ]
         chances = {row["scan"]: float(row["p_sick"]) for row in rows_of(f"{count}/predictions.csv")}
         results.append((arrays, chances, run(erf, "pick", "in", *recipe, *workers).out))
     alone, shared = results
-    np.testing.assert_allclose(shared[0], alone[0], atol=1e-3)
+    np.testing.assert_allclose(shared[0], alone[0], rtol=0.07, atol=1e-3)  # the last of five bits
     assert (shared[1], shared[2], len(alone[0])) == (pytest.approx(alone[1], abs=1e-4), alone[2], 6)
 
 
@@ -127,10 +128,10 @@ def test_a_device_that_is_not_there_is_refused_at_once(ckpt, command, device, ca
 
 def test_the_device_becomes_the_trainers_arguments(monkeypatch):
     monkeypatch.setattr("erf_lightning.training.trainer.resolve_device", str)
-    assert _placement(Config(device="cuda:1"), linear=False) == {"accelerator": "cuda", "devices": [1]}
-    assert _placement(Config(device="mps"), linear=False) == {"accelerator": "mps", "devices": 1}
+    assert _placement(Config(device="cuda:1"), small=False) == {"accelerator": "cuda", "devices": [1]}
+    assert _placement(Config(device="mps"), small=False) == {"accelerator": "mps", "devices": 1}
     with pytest.raises(ErfError, match="Give one"):
-        _placement(Config(device="cuda", trainer={"accelerator": "cpu"}), linear=False)
+        _placement(Config(device="cuda", trainer={"accelerator": "cpu"}), small=False)
 
 
 def fake_tensors():
@@ -157,7 +158,7 @@ def test_a_network_keeps_to_its_device(kind, arguments):
 
 @pytest.mark.parametrize("fusion", ["pool", "transformer"])
 def test_a_classifier_and_its_loss_keep_to_their_device(fusion):
-    classifier = Classifier(Architecture(2, None, 10, fusion, 24, 1, 6, 0)).to(ELSEWHERE).eval()
+    classifier = make_classifier(Architecture(2, None, 10, fusion, 24, 1, 6, 0)).to(ELSEWHERE).eval()
     inputs = np.zeros((3, 10), np.float32)
     with fake_tensors():
         fused = classifier.fusion(*as_batch(classifier, Output(inputs, [0.0, 0.5, 1.0])))

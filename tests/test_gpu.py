@@ -30,11 +30,12 @@ def test_a_cache_built_there_holds_the_processors_arrays(recipe):
     for cache, device in {"here": "cpu", "there": DEVICE}.items():
         succeed(erf_cache, "build", *PHANTOMS, *RECIPES[recipe], "--device", device, "--cache", cache)
     here, there = (Store(Path(cache, "demo-12.zarr")) for cache in ("here", "there"))
-    (group,) = here.path.glob("features-*" if recipe == "fast" else "embeddings-*")
+    (group,) = here.path.glob("patches-*" if recipe == "fast" else "embeddings-*")
     keys = list(here.arrays(group))
     assert len(keys) >= 12
     for key in keys:
-        assert there.read(group.name, key).array == pytest.approx(here.read(group.name, key).array, rel=1e-3, abs=1e-4)
+        near = pytest.approx(here.read(group.name, key).array, rel=0.07 if recipe == "fast" else 1e-3, abs=1e-4)
+        assert there.read(group.name, key).array == near  # patches keep five bits, and the last may differ
 
 
 @pytest.mark.parametrize("recipe", RECIPES)

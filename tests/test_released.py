@@ -10,11 +10,13 @@ from pathlib import Path
 
 import pytest
 
+from erf_lightning import Screener
 from erf_lightning.cli.main import erf, erf_cache
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.loading.load import load_data
 from erf_lightning.options.data import DataOptions
 from erf_lightning.sampling.networks import Networks
+from erf_lightning.sampling.table import STAGES
 from tests.support import ROOT, json_of, rows_of, run, save_dicom
 
 RELEASE = "e0b060c"
@@ -22,7 +24,9 @@ SCRIPT = """
 from erf_lightning.cli.main import erf
 common = ["--workers", "0"]
 assert not erf(["fit", "--source", "in", "--labels", "labels.csv", "--size", "96", "--folds", "3", *common])
-assert not erf(["predict", "--ckpt", "best.ckpt", "in", *common])
+even = ["--sampler", "even", "--cache", "even/stores", "--out", "even"]
+assert not erf(["fit", "--source", "in", "--labels", "labels.csv", "--size", "96", "--folds", "3", *even, *common])
+assert not erf(["predict", "--ckpt", "even/best.ckpt", "in", *common])
 """
 
 
@@ -60,9 +64,10 @@ def holds(folder, word):
 
 
 @pytest.mark.parametrize("files", ["there", "gone"])
-def test_a_store_is_judged_and_listed_again_without_computing_a_stage(monkeypatch, files):
+def test_a_store_is_judged_and_listed_again_without_computing_an_unchanged_stage(monkeypatch, files):
     assert holds("cache", "Secret")
-    monkeypatch.setattr(Networks, "run", lambda *args: pytest.fail("a stage was computed again"))
+    for name in ("slices", "lungs"):
+        monkeypatch.setitem(STAGES, name, STAGES[name]._replace(compute=lambda scan: pytest.fail("computed again")))
     if files == "gone":
         shutil.rmtree("in")
     options = DataOptions(source="in", labels="labels.csv" if files == "there" else None, workers=0, size=96)
@@ -88,7 +93,22 @@ def test_upkeep_removes_the_unused_columns_and_no_array(command):
     assert (holds("cache", "Secret"), set(Path("cache").rglob("c.*"))) == (False, arrays)
 
 
-def test_a_checkpoint_is_tested_on_the_scans_that_it_held_out():
+def test_a_checkpoint_whose_sampler_is_unchanged_needs_no_new_feature(monkeypatch):
+    monkeypatch.setattr(Networks, "run", lambda *args: pytest.fail("a stage was computed again"))
+    ran = run(erf, "test", "--ckpt", "even/best.ckpt", "--cache", "even/stores", "--workers", 0, "--out", "test")
+    assert (ran.status, "revised" in ran.out + ran.err) == (0, False)
+
+
+def test_a_checkpoint_whose_sampler_was_revised_scores_and_says_what_to_run():
+    result = Screener.load("best.ckpt").predict("in/3")
+    assert (result.decision, list(result.probabilities), result.evidence) == ("review", ["normal", "sick"], None)
+    assert all(text in result.reason for text in ("sampler", "`erf cv`"))
+
+
+@pytest.mark.parametrize("files", ["there", "gone"])
+def test_a_checkpoint_is_tested_on_the_scans_that_it_held_out(files):
+    if files == "gone":
+        shutil.rmtree("in")
     assert run(erf, "test", "--ckpt", "best.ckpt", "--workers", 0, "--out", "test").status == 0
     held_out = {scan["scan"] for scan in json_of("split.json")["scans"] if scan["fold"] == 1}
     assert {row["scan"] for row in rows_of("test/predictions.csv")} == held_out
@@ -101,7 +121,7 @@ def test_a_worklist_keeps_every_row_and_probability_and_gets_todays_verdicts(inb
     assert holds("worklist", "DICOM-ID")
     shutil.rmtree("in/11")
     Path("in").rename(inbox)
-    assert run(erf, "predict", "--ckpt", "best.ckpt", inbox, "--workers", 0).status == 0
+    assert run(erf, "predict", "--ckpt", "even/best.ckpt", inbox, "--workers", 0).status == 0
     rows = rows_of("worklist/predictions.csv")
     after = {Path(row["scan"]).name: row for row in rows}
     assert len(rows) == 12

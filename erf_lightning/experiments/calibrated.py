@@ -10,6 +10,7 @@ from ..evaluation.resampling import assign_folds
 from ..loading.cached import CachedCohort
 from ..models.classifier import Classifier
 from ..options.training import Config
+from ..sampling.recipe import Recipe
 from ..screening.answer import answer_for
 from ..screening.policy import Answer, Policy
 from ..training.callbacks import TrainingFiles
@@ -17,16 +18,19 @@ from ..training.datamodule import Split, training_split
 from ..training.module import ErfModule
 from ..training.train import train
 
-INNER_FOLDS = 10  # so many keep each inner model close to the final one
-
 
 class CalibratedModel(NamedTuple):
     module: ErfModule
     policy: Policy
 
 
+def inner_folds(recipe: Recipe) -> int:
+    """Enough to keep each inner model close to the final one. The evidence model's all start from one detector."""
+    return 5 if recipe.patches else 10
+
+
 def answers_for(classifier: Classifier, cohort: CachedCohort, rows: np.ndarray) -> list[Answer]:
-    return [answer_for(classifier, cohort.inputs(row)) for row in rows]
+    return [answer_for(classifier, cohort.inputs(row))._replace(maps=None) for row in rows]
 
 
 def train_and_calibrate(
@@ -38,7 +42,10 @@ def train_and_calibrate(
     if split.validation is not None:
         unseen = dict(zip(split.validation, answers_for(module.classifier, cohort, split.validation), strict=True))
     else:
-        unseen, inner = {}, assign_folds(cohort.labels[rows], cohort.patients[rows], INNER_FOLDS, config.seed)
+        unseen, inner = (
+            {},
+            assign_folds(cohort.labels[rows], cohort.patients[rows], inner_folds(cohort.recipe), config.seed),
+        )
         for fold in np.unique(inner):
             helper = train(Split(cohort, rows[inner != fold]), config).classifier
             unseen |= zip(rows[inner == fold], answers_for(helper, cohort, rows[inner == fold]), strict=True)

@@ -19,7 +19,7 @@ from ..models.precision import exact
 from ..options.training import Config
 from ..reader import read_source
 from ..sampling.stages import StagedScan
-from ..sampling.table import Output
+from ..sampling.table import Output, without_measures
 from ..screening.answer import as_batch
 from ..training.callbacks import TrainingFiles
 from ..training.datamodule import training_split
@@ -39,9 +39,15 @@ class Measured(NamedTuple):
     seconds: float | None  # for one scan, without them
 
 
+class _Unaided(CachedCohort):
+    def inputs(self, row: int) -> Output:
+        return without_measures(super().inputs(row), self.recipe)
+
+
 def run_variant(
     cohort: CachedCohort, config: Config, folds: np.ndarray, scores: list[str], work: Path, logs: Path
 ) -> Measured:
+    cohort = _Unaided(cohort.entries, cohort.excluded, cohort.roots, cohort.classes)
     records = each_fold(config.folds, work, partial(_run_fold, cohort, config, folds, scores, work, logs))
     parts = [Measured(**record) for record in records]
     return Measured(
@@ -95,7 +101,7 @@ def _run_fold(
 
 @exact()
 def _probabilities(classifier: Classifier, inputs: Output) -> np.ndarray:
-    return classifier.classify(classifier.fusion(*as_batch(classifier, inputs)))[0, 0].softmax(0).cpu().numpy()
+    return classifier(*as_batch(classifier, inputs))[0, 0].softmax(0).cpu().numpy()
 
 
 def _time(cohort: CachedCohort, config: Config, classifier: Classifier) -> float | None:
@@ -107,6 +113,6 @@ def _time(cohort: CachedCohort, config: Config, classifier: Classifier) -> float
         except ScanError:
             return None
         start = perf_counter()
-        _probabilities(classifier, StagedScan.of(scan, networks).inputs)
+        _probabilities(classifier, without_measures(StagedScan.of(scan, networks).inputs, cohort.recipe))
         seconds.append(perf_counter() - start)
     return median(seconds[1:])

@@ -94,7 +94,7 @@ class DataOptions(CohortOptions):
         frozen: Whether the backbone keeps its pretrained weights, so that its features can be cached.
         pretrained: False draws random weights, for timing without a download.
         size: The side of a slice, in pixels.
-        window: [level, width], in Hounsfield units.
+        window: [level, width], in Hounsfield units. With another than the lung window, the default fusion is pool.
         score: The uncertainty that refers scans: entropy, huq, discrepancy, slices or distance.
     """
 

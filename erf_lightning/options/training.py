@@ -1,10 +1,11 @@
 """The settings of a training run. The docstrings are the commands' help."""
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..disk import digest
 from ..errors import ErfError
+from ..sampling.recipe import Recipe
 from ..sampling.table import last_stage, revisions
 from .data import DataOptions
 
@@ -25,12 +26,24 @@ NOT_THE_RESULT = {
 }
 
 
+class Schedule(NamedTuple):
+    lr: float
+    penalty: float
+    batch_size: int
+    warmup_epochs: int
+    max_epochs: int
+
+
+# On a frozen backbone
+SMALL_MODELS = {"pool": Schedule(0.05, 0.2, 512, 5, 80), "evidence": Schedule(0.03, 1.0, 32, 0, 10)}
+
+
 @dataclass
 class ModelOptions:
     """The classifier and its optimiser. Values left out come from the recipe.
 
     Args:
-        fusion: transformer (the paper's) or pool.
+        fusion: evidence (the fast recipe's, which gives maps), transformer (the paper's) or pool.
         width: The transformer's width.
         layers: The transformer's layers.
         heads: The transformer's attention heads.
@@ -50,7 +63,7 @@ class ModelOptions:
     dropout: float = 0.0
     lr: float | None = None
     penalty: float | None = None
-    warmup_epochs: int = 5
+    warmup_epochs: int | None = None
     batch_size: int | None = None
     discrepancy_weight: float | None = None
     augment: list[str | dict[str, Any]] | None = None
@@ -79,23 +92,26 @@ class Config(DataOptions):
     model: ModelOptions = field(default_factory=ModelOptions)
     trainer: dict[str, Any] = field(default_factory=dict)
 
+    def make_recipe(self) -> Recipe:
+        return super().make_recipe().changed(patches=self.model.fusion == "evidence" if self.model.fusion else None)
+
     def resolved(self) -> "Config":
         """Checked, and with every default filled in."""
         recipe, paper = self.make_recipe(), self.recipe_name == "paper"
-        fusion = self.model.fusion or ("transformer" if paper and recipe.sampler != "full" else "pool")
-        linear = recipe.frozen and fusion == "pool"
+        whole_slices = "transformer" if paper and recipe.sampler != "full" else "pool"
+        fusion = self.model.fusion or ("evidence" if recipe.patches else whole_slices)
         batch = next((size for slices, size in PAPER_BATCHES.items() if recipe.slices <= slices), 1)
-        defaults: dict[str, Any] = {
-            "fusion": fusion,
-            "lr": 0.05 if linear else 1e-3,
-            "penalty": 0.2 if linear else 0.0,
-            "batch_size": 512 if linear else 1 if recipe.sampler == "full" else batch,
-            "discrepancy_weight": 1.0 if paper else 0.5,
-        }
+        schedule = SMALL_MODELS.get(fusion) if recipe.frozen else None
+        schedule = schedule or Schedule(
+            1e-3, 0.0, 1 if recipe.sampler == "full" else batch, 5, 400 if paper and not recipe.frozen else 40
+        )
+        defaults: dict[str, Any] = schedule._asdict() | {"fusion": fusion, "discrepancy_weight": 1.0 if paper else 0.5}
+        trainer = {"max_epochs": defaults.pop("max_epochs")} | self.trainer
         model = replace(self.model, **{k: v for k, v in defaults.items() if getattr(self.model, k) is None})
-        trainer = {"max_epochs": 80 if linear else 400 if paper and not recipe.frozen else 40} | self.trainer
         rules = {
-            "--model.fusion takes transformer or pool.": fusion in ("transformer", "pool"),
+            "--model.fusion takes evidence, transformer or pool.": fusion in ("evidence", "transformer", "pool"),
+            "--model.fusion evidence needs a frozen backbone, and takes no --window.": fusion != "evidence"
+            or recipe.patches,
             "--model.width must be a multiple of --model.heads.": model.heads > 0 and model.width % model.heads == 0,
             "--model.batch_size and --model.lr must be above 0.": (model.batch_size or 0) > 0 and (model.lr or 0) > 0,
             "--model.dropout must be at least 0 and below 1.": 0 <= model.dropout < 1,

@@ -12,7 +12,7 @@ from ..loading.cached import CachedCohort
 
 
 class Batch(NamedTuple):
-    inputs: Tensor  # uint8 images (scans, slices, size, size), or a frozen backbone's features (scans, slices, width)
+    inputs: Tensor  # uint8 images (scans, slices, size, size), or a frozen backbone's features (scans, slices, ...)
     depths: Tensor  # (scans, slices), from 0 at the head to 1 at the feet
     mask: Tensor  # false where a short scan was padded
     labels: Tensor

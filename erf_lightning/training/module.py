@@ -11,7 +11,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torchmetrics import MeanMetric
 
-from ..models.classifier import Architecture, Classifier
+from ..models.architecture import Architecture
+from ..models.classifier import make_classifier
 from ..models.heads import auxiliary_loss
 from .augmentation import make_augmentation
 from .datamodule import ScanDataModule
@@ -46,7 +47,7 @@ class ErfModule(LightningModule):
     ) -> None:
         super().__init__()
         self.save_hyperparameters(ignore=["pretrained", "augment"])  # so that loading fetches and imports nothing
-        self.classifier, self.augment = Classifier(Architecture(**architecture), pretrained), augment
+        self.classifier, self.augment = make_classifier(Architecture(**architecture), pretrained), augment
         self.train_loss = MeanMetric(sync_on_compute=False)
         self.curve: list[dict[str, float]] = []
 
@@ -70,7 +71,7 @@ class ErfModule(LightningModule):
             asdict(plan),
             lr=options.lr or 0,
             weight_decay=(options.penalty or 0) / len(rows),
-            warmup_epochs=options.warmup_epochs,
+            warmup_epochs=options.warmup_epochs or 0,
             discrepancy_weight=options.discrepancy_weight or 0,
             seed=data.config.seed,
             pretrained=cohort.recipe.pretrained,
@@ -82,7 +83,7 @@ class ErfModule(LightningModule):
     def forward(self, batch: Batch | FusedBatch) -> Tensor:
         """Logits (scans, 3, classes): the main head's, then the two auxiliary heads'."""
         if isinstance(batch, FusedBatch):
-            return self.classifier.classify(batch.fused)
+            return self.classifier.classify(batch.fused)  # type: ignore[operator]
         return self.classifier(batch.inputs, batch.depths, batch.mask)
 
     def on_train_epoch_start(self) -> None:
@@ -137,12 +138,12 @@ class ErfModule(LightningModule):
         optimiser = torch.optim.Adam(groups, self.hparams["lr"], fused=True)
         self.trainer.fit_loop.setup_data()  # which counts the batches
         steps_per_epoch = math.ceil(self.trainer.num_training_batches / self.trainer.accumulate_grad_batches)
-        total, linear = max(1, self.trainer.estimated_stepping_batches), self.classifier.linear
+        total, small = max(1, self.trainer.estimated_stepping_batches), self.classifier.small
         warmup = max(1, self.hparams["warmup_epochs"] * steps_per_epoch)
 
         def rate(step: int) -> float:
-            # Heads alone have no epoch to choose: their rate falls to zero, and they settle.
-            return min(1, (step + 1) / warmup) * ((1 + math.cos(math.pi * step / total)) / 2 if linear else 1)
+            # A small model has no epoch to choose: its rate falls to zero, and it settles.
+            return min(1, (step + 1) / warmup) * ((1 + math.cos(math.pi * step / total)) / 2 if small else 1)
 
         schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, rate)
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}

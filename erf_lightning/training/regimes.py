@@ -10,6 +10,7 @@ from torch import nn
 from ..evaluation.resampling import assign_folds
 from ..loading.cached import CachedCohort
 from ..models.classifier import Classifier
+from ..models.detector import Detector
 from ..models.precision import mixed_precision
 from ..options.training import Config
 from .callbacks import BestEpoch, SaveForResuming, TrainingFiles
@@ -32,7 +33,9 @@ class Frozen:
         return {"backbone": None, "features": cohort.inputs(0).array.shape[-1]}
 
     def prepare(self, classifier: Classifier, cohort: CachedCohort, rows: np.ndarray) -> None:
-        classifier.fusion.adapt([torch.from_numpy(cohort.inputs(row).array) for row in rows])
+        scans = [torch.from_numpy(cohort.inputs(row).array) for row in rows]
+        start = Detector.built_in() if cohort.recipe.patches and cohort.recipe.fits_detector else None
+        classifier.adapt(scans, torch.from_numpy(cohort.labels[rows]), start)
 
     def callbacks(self, files: TrainingFiles) -> list[Callback]:
         return []

@@ -34,7 +34,7 @@ def train(split: Split, config: Config, files: TrainingFiles | None = None) -> E
     else:
         try:
             with quietly():
-                make_trainer(config, files, classifier.linear).fit(module, data, ckpt_path=last)
+                make_trainer(config, files, classifier.small).fit(module, data, ckpt_path=last)
         except SystemExit as stop:  # Lightning's answer to Ctrl-C and to SIGTERM; the latter would exit with 0
             raise KeyboardInterrupt from stop
         except (MisconfigurationException, ValueError) as error:
@@ -54,7 +54,7 @@ def train(split: Split, config: Config, files: TrainingFiles | None = None) -> E
         module.load_state_dict((load_tensors(files.best) if files.best.exists() else saved)["state_dict"])
     if not all(tensor.isfinite().all() for tensor in classifier.parameters()):
         raise ErfError("training diverged. Lower --model.lr, and give another --out.")
-    classifier.eval().to("cpu" if classifier.linear else resolve_device(config.device))
+    classifier.eval().to("cpu" if classifier.small else resolve_device(config.device))
     classifier.novelty.fit(fused if fused is not None else _fuse_all(classifier, cohort, split.train))
     return module
 

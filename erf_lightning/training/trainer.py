@@ -56,13 +56,13 @@ def quietly() -> Iterator[None]:
                 logger.setLevel(level)
 
 
-def make_trainer(config: Config, files: TrainingFiles | None = None, linear: bool = False) -> Trainer:
-    """Without `files`, as for the inner folds, nothing is logged or saved. `linear` heads train on the processor."""
+def make_trainer(config: Config, files: TrainingFiles | None = None, small: bool = False) -> Trainer:
+    """Without `files`, as for the inner folds, nothing is logged or saved. A `small` model trains on the processor."""
     if unknown := config.trainer.keys() - inspect.signature(Trainer).parameters.keys():
         raise ErfError(f"Lightning's Trainer has no argument {', '.join(sorted(unknown))}. Check --trainer.")
     logs = files.logs if files else Path()
     settings: dict[str, Any] = {
-        **_placement(config, linear),
+        **_placement(config, small),
         "logger": True,
         "num_sanity_val_steps": 0,
         "use_distributed_sampler": False,
@@ -81,12 +81,12 @@ def make_trainer(config: Config, files: TrainingFiles | None = None, linear: boo
         raise ErfError(f"--trainer: {error}") from error
 
 
-def _placement(config: Config, linear: bool) -> dict[str, Any]:
+def _placement(config: Config, small: bool) -> dict[str, Any]:
     """--device, as Lightning's two arguments."""
     kind, _, number = resolve_device(config.device).partition(":")
     if config.device and ("accelerator" in config.trainer or (number and "devices" in config.trainer)):
         raise ErfError("--device and --trainer.accelerator or --trainer.devices both say where to train. Give one.")
-    if linear:
+    if small:
         return {"accelerator": "cpu", "devices": 1}
     return {"accelerator": kind, "devices": [int(number)] if number else 1}
 

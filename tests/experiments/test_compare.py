@@ -6,6 +6,7 @@ import pytest
 
 from erf_lightning import ErfError, Screener
 from erf_lightning.cli.main import erf
+from erf_lightning.training.train import train
 from tests.support import ROOT, TINY, rows_of, run
 
 
@@ -60,3 +61,16 @@ def test_adding_a_task_repeats_no_other_and_changing_one_is_refused(options, out
         assert run(erf, *words, "[b.yaml]").err.count("done before") == 1
         Path("a.yaml").write_text("slices: 2\nseed: 1\n")
         assert "differs in a" in run(erf, *words, "[a.yaml, b.yaml]").err
+
+
+def test_pooled_samplers_are_compared_without_the_measures_that_lesion_picks_by(monkeypatch):
+    widths = set()
+
+    def spy(split, *rest):
+        widths.add((split.cohort.entries[0].inputs().array.shape[1], split.cohort.inputs(0).array.shape[1]))
+        return train(split, *rest)
+
+    monkeypatch.setattr("erf_lightning.experiments.variants.train", spy)
+    words = "--dataset", "demo", "--patients", 6, "--folds", 2, *TINY, "--model.fusion", "pool"
+    assert run(erf, "compare", *words).status == 0
+    assert widths == {(2 * 192 + 16, 2 * 192)}  # a mean and a peak for each of the backbone's channels

@@ -78,7 +78,7 @@ def test_a_killed_command_finishes_with_the_same_results(command, build, cohort,
 def test_a_build_with_little_left_to_do_gives_the_same_last_digits(build):
     finish(build)
     before = contents("cache")
-    for chunk in sorted(Path("cache").glob("*/features-*/*/c.*"))[:3]:
+    for chunk in sorted(Path("cache").glob("*/patches-*/*/c.*"))[:3]:
         chunk.unlink()
     finish(build)
     assert contents("cache") == before
