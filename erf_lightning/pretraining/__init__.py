@@ -1,0 +1,1 @@
+"""Make the built-in detector, from lesions pasted into healthy lungs."""
