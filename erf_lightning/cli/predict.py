@@ -7,10 +7,11 @@ from ..access import as_private_as
 from ..devices import resolve_device
 from ..disk import file_digest
 from ..errors import ErfError
+from ..models import BUILT_IN_DETECTOR
 from ..reports.worklist import write_worklist
 from ..runs import STATE, claim_folder, results_in
 from ..screening.policy import NOT_SCORED
-from ..screening.worklist import ScreenerPlan, update_worklist
+from ..screening.worklist import ScreenerPlan, holds_decisions, update_worklist
 from ..wording import decimal
 from ..workers import Workers
 from .arguments import add_device, scans_parser
@@ -24,19 +25,27 @@ def predict(argv: list[str], **about: str) -> int:
     parser.epilog = (
         f"The exit status is 0 if every scan given was scored, {UNSCORED} if some were not, and 1 on an error."
     )
-    parser.add_argument("--ckpt", type=Path, required=True, help="the best.ckpt of `erf cv` or `erf fit`")
+    parser.add_argument(
+        "--ckpt",
+        type=Path,
+        help="the best.ckpt of `erf cv` or `erf fit`; without it, the built-in detector ranks the scans",
+    )
     parser.add_argument("--out", type=Path, default="worklist", help="the worklist's folder (default: worklist)")
     parser.add_argument("--sampler", help="the import path of your own sampler, if the model was trained with one")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers then do the scoring")
     add_device(parser)
     args = parser.parse_intermixed_args(argv)
-    if not args.ckpt.is_file():
+    if args.ckpt and not args.ckpt.is_file():
         raise ErfError(f"{args.ckpt} is not a file. Give the best.ckpt of `erf cv` or `erf fit`.")
+    if not args.ckpt and holds_decisions(args.out / STATE):
+        raise ErfError(f"{args.out} holds a model's decisions, which would be lost. Give its --ckpt, or another --out.")
     if not any(map(os.path.exists, args.scans)):
         raise ErfError(f"{args.scans[0]} does not exist. Check the path.")
     if not args.scheduler:
         resolve_device(args.device)
-    model = ScreenerPlan(args.ckpt.absolute(), file_digest(args.ckpt), args.sampler, args.device)
+    model = ScreenerPlan(
+        args.ckpt and args.ckpt.absolute(), file_digest(args.ckpt or BUILT_IN_DETECTOR), args.sampler, args.device
+    )
     # The rows that are kept may be of scans more private than today's.
     private = as_private_as([*map(Path, args.scans), args.out / STATE / "run.json"], [args.out], results_in(args.out))
     with private, claim_folder(args.out, {"command": "predict"}) as state:
@@ -45,10 +54,14 @@ def predict(argv: list[str], **about: str) -> int:
         counts = write_worklist(worklist, args.out)
     for warning in worklist.model.warnings:
         print(f"WARNING: {warning}")
-    rows = sorted((row for row in worklist.rows if row.present), key=lambda row: row.name)
+    rows = sorted(
+        (row for row in worklist.rows if row.present), key=lambda row: (0 if args.ckpt else -row.suspicion, row.name)
+    )
     unscored = [row for row in rows if row.decision == NOT_SCORED]
     for row in rows if len(rows) <= MOST_SHOWN else unscored[:MOST_SHOWN]:
-        chance = f" (disease {decimal(row.disease)})" if row.healthy else ""
+        chance = (
+            "" if row.decision == NOT_SCORED else f" ({'disease' if args.ckpt else 'opacity'} {decimal(row.suspicion)})"
+        )
         print(f"{row.name}: {row.decision}{chance}. {row.load().result.reason}".rstrip())
     print(
         f"{len(rows)} scans, {worklist.fresh} read in this run: {counts['flagged']} flagged, "

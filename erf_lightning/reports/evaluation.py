@@ -13,6 +13,7 @@ from ..cohorts.table import normalised
 from ..disk import write_json
 from ..evaluation.metrics import REVIEW, figures
 from ..experiments.assessment import Assessment
+from ..experiments.calibrated import inner_folds
 from ..experiments.verdicts import fold_warnings, missed, objections_of_test, shortcut_warnings
 from ..options.training import Config
 from ..scans.names import relative_to
@@ -65,6 +66,7 @@ def write_evaluation(
         "evaluation.html",
         m=metrics,
         crossed=crossed,
+        inner_folds=inner_folds(checkpoint.recipe),
         config=config,
         recipe=checkpoint.recipe,
         plan=checkpoint.classifier.architecture,

@@ -24,7 +24,8 @@ def write_predictions(
     path: Path, classes: list[str], rows: Iterable[tuple[str, Result, dict[str, Any]]], more: list[str]
 ) -> None:
     """Each row is a scan's name, its result, and its values for the columns `more`."""
-    header = ["scan", "decision", "reason", *(f"p_{name}" for name in classes), "uncertainty", "key_slices", "entropy"]
+    scores = [f"p_{name}" for name in classes] or ["opacity"]  # the built-in detector has no classes
+    header = ["scan", "decision", "reason", *scores, "uncertainty", "key_slices", "entropy"]
     cells = (
         vars(result)
         | {f"p_{name}": value for name, value in result.probabilities.items()}

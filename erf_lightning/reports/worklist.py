@@ -25,7 +25,7 @@ def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
         named = {"review": "review", NOT_SCORED: "unscored", row.healthy: "cleared"}
         return named.get(row.decision, "flagged")
 
-    rows = sorted(worklist.rows, key=lambda row: (not row.present, KINDS.index(kind(row)), -row.disease, row.name))
+    rows = sorted(worklist.rows, key=lambda row: (not row.present, KINDS.index(kind(row)), -row.suspicion, row.name))
     counts = Counter(kind(row) for row in rows if row.present)
 
     def cards() -> Iterator[dict[str, Any]]:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ErfError
-from ..models.classifier import Architecture, Classifier
+from ..models.architecture import Architecture
+from ..models.classifier import Classifier, make_classifier
 from ..models.weights import load_tensors, save_tensors
 from ..sampling.recipe import Recipe
 from ..sampling.table import last_stage, revisions
@@ -53,7 +54,7 @@ class Checkpoint:
         if version == 1:
             named = (text.replace("a shortcut.", "a shortcut in the training scans.") for text in values["warnings"])
             values |= {"sketches": [], "warnings": list(named)}
-        classifier = Classifier(Architecture(**values.pop("architecture")))
+        classifier = make_classifier(Architecture(**values.pop("architecture")))
         classifier.load_state_dict(values["classifier"])
         values |= {"recipe": Recipe(**values["recipe"]), "policy": Policy.from_plain(values["policy"])}
         values["classifier"] = classifier.eval()

@@ -21,8 +21,10 @@ class Answer(NamedTuple):
     discrepancy: float
     distance: float  # from the training scans
     spread: float  # of the probability of disease, as each slice is left out
-    influence: list[float]  # what each slice adds to the log odds of disease
+    influence: list[float]  # what each slice adds to the log odds of disease, or else its share of the odds
     picks: list[int]
+    shares: bool = False  # which of the two
+    maps: np.ndarray | None = None  # (slices, rows, columns) of patches
 
     def scores(self, probabilities: np.ndarray) -> dict[str, float]:
         """Every uncertainty that one pass gives. HUQ is the paper's, from before calibration."""
@@ -45,9 +47,17 @@ class Result:
     probabilities: dict[str, float] = field(default_factory=dict)
     uncertainty: float | None = None  # the recipe's score
     key_slices: list[int] = field(default_factory=list)  # 0 is the slice nearest the head
-    influence: list[float] = field(default_factory=list)  # each image's part in the log odds of disease
+    influence: list[float] = field(default_factory=list)  # each image's part in the result
     scores: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    opacity: float | None = None  # the built-in detector's score, from 0 to 1
+    # float32 (key slices, rows, columns), on the grid of Scan.voxels. Higher speaks for disease.
+    evidence: np.ndarray | None = field(default=None, compare=False, repr=False)
+
+    @property
+    def suspicion(self) -> float:
+        """What scans are ranked by: the probability of any disease, or else the opacity."""
+        return self.opacity or sum(list(self.probabilities.values())[1:])
 
 
 @dataclass(frozen=True)
@@ -91,7 +101,7 @@ class Policy:
     def conclude(self, answer: Answer, verdict: Verdict, slices: int, notes: list[str]) -> Result:
         probabilities = self.calibration(np.array(answer.logits))
         scores = answer.scores(probabilities)
-        remark = verdict.reason if verdict.status == "ok" else f"The scan is {verdict.status}: {verdict.reason}"
+        remark = remark_on(verdict)
         if objection := self.scope.objection(verdict.extent, slices):
             choice, reason = REVIEW, objection
         elif verdict.extent == "excerpt":
@@ -105,7 +115,7 @@ class Policy:
             probabilities=dict(zip(self.classes, probabilities.tolist(), strict=True)),
             uncertainty=scores[self.score],
             key_slices=answer.picks,
-            influence=[self.calibration.scale * value for value in answer.influence],
+            influence=answer.influence if answer.shares else [self.calibration.scale * v for v in answer.influence],
             scores=scores,
             notes=notes,
         )
@@ -120,5 +130,9 @@ class Policy:
         return cls(values["classes"], values["score"], calibration, rule, scope)
 
 
+def remark_on(verdict: Verdict) -> str:
+    return verdict.reason if verdict.status == "ok" else f"The scan is {verdict.status}: {verdict.reason}"
+
+
 def refusal(verdict: Verdict) -> Result:
-    return Result(NOT_SCORED, f"The scan is {verdict.status}: {verdict.reason}")
+    return Result(NOT_SCORED, remark_on(verdict))

@@ -1,6 +1,7 @@
 """A trained model, ready to screen scans."""
 
 import os
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,7 +17,9 @@ from ..sampling.stages import StagedScan
 from ..scans.scan import Scan
 from ..workers import attempt
 from .answer import answer_for
+from .built_in import built_in_checkpoint
 from .checkpoint import Checkpoint
+from .maps import evidence_maps
 from .policy import Result, refusal
 
 
@@ -27,17 +30,21 @@ class Screener:
         self.networks = Networks(checkpoint.recipe, saved=checkpoint.networks, device=device)
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str], sampler: str | None = None, device: str | None = None) -> "Screener":
-        """A model trained with your own sampler needs its import path again: a file alone imports nothing.
+    def load(
+        cls, path: str | os.PathLike[str] | None = None, sampler: str | None = None, device: str | None = None
+    ) -> "Screener":
+        """With no path, the built-in detector.
+
+        A model trained with your own sampler needs its import path again: a file alone imports nothing.
 
         `device` is cpu, cuda, cuda:N or mps. The default is cuda if there is one.
         """
-        checkpoint = Checkpoint.load(Path(path))
+        checkpoint = built_in_checkpoint() if path is None else Checkpoint.load(Path(path))
         used = checkpoint.recipe.sampler
         if sampler != used and (sampler or checkpoint.recipe.own_sampler):
             remedy = f"If you trust that code, name it again: --sampler {used}"
             raise ErfError(
-                f"{path} was trained with the sampler {used}. "
+                f"{path or 'the built-in detector'} was trained with the sampler {used}. "
                 + (remedy if checkpoint.recipe.own_sampler else "Leave --sampler out.")
             )
         return cls(checkpoint, device)
@@ -56,14 +63,17 @@ class Screener:
         return self.explain(scan if isinstance(scan, Scan) else read_scan(scan))[0]
 
     def explain(self, scan: Scan) -> tuple[Result, np.ndarray | None]:
-        """The result, and the images that the classifier saw."""
+        """The result, and its key slices, windowed."""
         stages = StagedScan.of(scan, self.networks)
         verdict = judge_chest(scan, stages.profile)
         if not verdict.scored:
             return refusal(verdict), None
         owner = self.networks.owner
         answer = owner.ask("classifier", stages.inputs) if owner else answer_for(self.classifier, stages.inputs)
-        return self.policy.conclude(answer, verdict, len(stages), scan.notes), stages.sample.images
+        result = self.policy.conclude(answer, verdict, len(stages), scan.notes)
+        if answer.maps is not None and result.key_slices:
+            result = replace(result, evidence=evidence_maps(answer.maps, stages.inputs, scan.shape[1:]))
+        return result, stages.sample.images
 
     def run_together(self, network: str, scans: list[Any]) -> list[Any]:
         """For the workers of the process that owns the GPU."""

@@ -10,6 +10,7 @@ from ..device_owner import Owner, owning
 from ..disk import digest, file_digest, read_json, write_json
 from ..errors import ErfError, ScanError
 from ..reader import read_source
+from ..sampling.samplers import SAMPLERS
 from ..sampling.table import STAGES
 from ..scans.find import find_scans
 from ..scans.source import Source
@@ -17,7 +18,7 @@ from ..workers import Workers
 from .inbox import Inbox
 from .policy import refusal
 from .rows import SavedRow, Screened, row_file, write_row
-from .thumbnails import thumbnails
+from .thumbnails import heat_of, thumbnails
 
 if TYPE_CHECKING:
     from .screener import Screener
@@ -29,13 +30,14 @@ class ModelFacts(NamedTuple):
     classes: list[str]
     warnings: list[str]
     max_miss: float
+    maps: bool  # whether it gives them
 
 
 @dataclass(frozen=True)
 class ScreenerPlan:
     """A checkpoint as a worker is told of it, so that the main process never waits for torch."""
 
-    path: Path
+    path: Path | None  # of the checkpoint; None for the built-in detector
     digest: str
     sampler: str | None
     device: str | None
@@ -47,13 +49,15 @@ class ScreenerPlan:
 
         screener = Screener.load(self.path, self.sampler, "cpu" if self.owner else self.device)
         screener.networks.owner = self.owner
-        if file_digest(self.path) != self.digest:
+        if self.path and file_digest(self.path) != self.digest:
             raise ErfError(f"{self.path} changed during the run. Run again.")
         return screener
 
     def facts(self) -> ModelFacts:
         screener = self.screener()
-        return ModelFacts(screener.classes, screener.warnings, screener.policy.rule.max_miss)
+        return ModelFacts(
+            screener.classes, screener.warnings, screener.policy.rule.max_miss, screener.checkpoint.recipe.patches
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +69,7 @@ class WorklistRow:
     file: Path
     decision: str
     healthy: str  # that class's name
-    disease: float
+    suspicion: float
     present: bool  # in this run's inbox
     current: bool  # scored by this run's checkpoint
 
@@ -89,7 +93,7 @@ def update_worklist(
     sources = find_scans(paths, series, state / "folders.json", Workers(workers.count), anonymous=True)
     files = {row_file(state, source): source for source in sources}
     todo = [source for file, source in files.items() if not _settled(SavedRow.load(file), source, model)]
-    facts_file = state / f"facts-{digest(model.digest, _stage_revisions())}.json"
+    facts_file = state / f"model-facts-{digest(model.digest, _stage_revisions())}.json"
     inbox, facts = Inbox(paths), read_json(facts_file)
     with owning(model.device, workers, lambda *request: model.screener().run_together(*request)) as owner:
         job = partial(_screen, replace(model, owner=owner))
@@ -103,8 +107,13 @@ def update_worklist(
     return Worklist(ModelFacts(*facts) if facts else replace(model, device="cpu").facts(), rows, len(todo))
 
 
+def holds_decisions(state: Path) -> bool:
+    rows = map(SavedRow.load, state.glob("rows/[!.]*.json"))
+    return any(row and row.result.probabilities for row in rows)
+
+
 def _stage_revisions() -> dict[str, int]:
-    return {name: stage.revision for name, stage in STAGES.items() if stage.revision > 1}
+    return {name: each.revision for name, each in (STAGES | SAMPLERS).items() if each.revision > 1}
 
 
 def _settled(row: SavedRow | None, source: Source, model: ScreenerPlan) -> bool:
@@ -119,9 +128,10 @@ def _settled(row: SavedRow | None, source: Source, model: ScreenerPlan) -> bool:
 
 
 def _row(file: Path, row: SavedRow, model: ScreenerPlan) -> WorklistRow:
-    probabilities, current = row.result.probabilities, row.model == model.digest
-    healthy, disease = next(iter(probabilities), ""), sum(list(probabilities.values())[1:])
-    return WorklistRow(row.scan, row.short, file, row.result.decision, healthy, disease, row.left is None, current)
+    healthy, current = next(iter(row.result.probabilities), ""), row.model == model.digest
+    return WorklistRow(
+        row.scan, row.short, file, row.result.decision, healthy, row.result.suspicion, row.left is None, current
+    )
 
 
 def _newest_keep_their_names(rows: list[WorklistRow]) -> list[WorklistRow]:
@@ -144,9 +154,16 @@ def _screen(model: ScreenerPlan, source: Source) -> tuple[Screened, bytes, Model
     except ScanError as error:
         return _unreadable(error), b"", model.facts()
     result, images = screener.explain(scan)
-    picture, captions = (b"", []) if images is None else thumbnails(result, images)
+    picture, captions = (b"", []) if images is None else thumbnails(result, images, heat_of(result, scan))
     screened = Screened(
-        result, True, captions, bool(scan.spacing), len(scan), scan.digest(), REVISION, _stage_revisions()
+        replace(result, evidence=None),
+        True,
+        captions,
+        bool(scan.spacing),
+        len(scan),
+        scan.digest(),
+        REVISION,
+        _stage_revisions(),
     )
     return screened, picture, model.facts()
 

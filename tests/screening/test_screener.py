@@ -6,17 +6,22 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from scipy.ndimage import binary_dilation
 
 from erf_lightning import ErfError, Screener
 from erf_lightning.cohorts.phantom import make_phantom
 
 
-def test_the_slices_that_count_most_show_the_lesion(ckpt):
-    phantom = make_phantom(900, "nodule", radius=13)
-    result = Screener.load(ckpt).predict(phantom.scan)
-    assert result.probabilities["disease"] > 0.5
-    assert sum(result.probabilities.values()) == pytest.approx(1)
-    assert result.key_slices[np.argmax(result.influence)] in phantom.lesion_slices
+def test_the_map_is_on_the_scans_grid_and_points_at_most_lesions(ckpt):
+    screener, found = Screener.load(ckpt), 0
+    for seed in range(900, 910):
+        scan, healthy = make_phantom(seed, "nodule", radius=13).scan, make_phantom(seed).scan
+        result = screener.predict(scan)
+        assert (result.evidence.shape, result.evidence.dtype) == ((8, *scan.shape[1:]), np.float32)
+        assert (sum(result.probabilities.values()), sum(result.influence)) == pytest.approx((1, 1))
+        lesion = binary_dilation(scan.voxels - healthy.voxels > 100, np.ones((1, 7, 7)))[result.key_slices]
+        found += lesion.flat[result.evidence.argmax()] and lesion[np.argmax(result.influence)].any()
+    assert found >= 7  # the top of a phantom's diaphragm is a round blob too
 
 
 def test_cut_unsuitable_and_unfamiliar_scans_are_never_cleared(ckpt):

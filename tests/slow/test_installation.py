@@ -43,6 +43,8 @@ def test_an_installation_runs_from_an_empty_folder_and_then_offline(origin, monk
     call(programs / "erf", "cv", "--config", "demo.yaml", "--patients", 10, "--folds", 2, "--out", "run")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     call(programs / "erf-cache", "build", "--dataset", "demo", "--patients", 10, "--slices", 2)
+    call(programs / "erf", "predict", "data/demo-10/scans/phantom-0000a", "--out", "ranked")
+    assert rows_of("ranked/predictions.csv")[0]["opacity"]
     monkeypatch.setenv("HF_HOME", str(Path("empty").absolute()))
     call(programs / "erf", "predict", "--ckpt", "run/best.ckpt", "data/demo-10/scans")
     assert len(rows_of("worklist/predictions.csv")) >= 10

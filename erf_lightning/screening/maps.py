@@ -1,0 +1,22 @@
+"""From the scores of a crop's patches to a map over its slice."""
+
+import cv2
+import numpy as np
+
+from ..sampling.table import Output
+
+EDGE = 0.5  # a patch with less chest than this is drawn weaker, as it counts for less
+
+
+def evidence_maps(scores: np.ndarray, patches: Output, shape: tuple[int, ...]) -> np.ndarray:
+    """float32 (slices, *shape). What the model did not see has the lowest value of what it did."""
+    assert patches.boxes
+    shares = patches.array[..., 0].astype(np.float32)
+    floor = scores[shares > 0].min()
+    weighted = np.maximum(scores + np.log((shares / EDGE).clip(1e-30, 1)), floor)
+    maps = np.full((len(scores), *shape), floor, np.float32)
+    for plane, grid, box in zip(maps, weighted, patches.boxes, strict=True):
+        top, bottom, left, right = np.multiply(box, np.repeat(shape, 2)).round().astype(int)
+        if (part := plane[top:bottom, left:right]).size:
+            part[:] = cv2.resize(grid, part.shape[::-1], interpolation=cv2.INTER_CUBIC).clip(floor)
+    return maps
