@@ -35,6 +35,7 @@ test-gpu: install
 	$(BIN)/pytest -m gpu
 
 # SCANS: a folder of real scans. LESIONS: a table of the slices that show lesions. MONAI: a Python that has it.
+# COHORTS: a folder of labelled cohorts from several hospitals.
 bench: install
 	$(BIN)/python -m benchmarks $(if $(SCANS),--scans "$(SCANS)") $(if $(LESIONS),--lesions "$(LESIONS)") \
-		$(if $(MONAI),--monai "$(MONAI)") $(ARGS)
+		$(if $(COHORTS),--cohorts "$(COHORTS)") $(if $(MONAI),--monai "$(MONAI)") $(ARGS)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from erf_lightning.workers import cores
 
-from . import baselines, commands, formats, gpu, lesions, one_scan, promise, scale
+from . import baselines, commands, formats, gpu, hospitals, lesions, one_scan, promise, scale
 from .bench import Bench
 
 SECTIONS = {
@@ -15,6 +15,7 @@ SECTIONS = {
     "formats": formats.run,
     "commands": commands.run,
     "lesions": lesions.run,
+    "hospitals": hospitals.run,
     "baselines": baselines.run,
     "gpu": gpu.run,
     "scale": scale.run,
@@ -25,6 +26,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scans", type=Path, help="real scans; the first DICOM series is the one timed in detail")
     parser.add_argument("--lesions", type=Path, help="a CSV file with the columns path, kind and lesion_slices")
+    parser.add_argument("--cohorts", type=Path, help="a folder of cohorts, each a folder with scans/ and labels.csv")
     parser.add_argument("--monai", help="a Python that has monai and itk")
     parser.add_argument("--device", help="for the section gpu (default: cuda, if there is one)")
     parser.add_argument(
@@ -33,6 +35,6 @@ if __name__ == "__main__":
     args = parser.parse_args()
     print(f"{cores()} threads, {platform.machine()}, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), args.scans, args.lesions, args.monai, args.device)
+        bench = Bench(Path(folder), args.scans, args.lesions, args.cohorts, args.monai, args.device)
         for name in args.only:
             SECTIONS[name](bench)

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from erf_lightning import Scan, read_scan
-from erf_lightning.models.classifier import Architecture, Classifier
+from erf_lightning.models.architecture import Architecture
+from erf_lightning.models.classifier import make_classifier
 from erf_lightning.reader import read_source
 from erf_lightning.sampling.networks import Networks
 from erf_lightning.sampling.recipe import RECIPES
@@ -35,7 +36,7 @@ def rows(scans: list[Scan]) -> Iterator[list[Any]]:
     for name in SAMPLERS:
         recipe = PAPER.changed(sampler=name)
         plan = Architecture(2, recipe.backbone, 0, "pool" if name == "full" else "transformer", 384, 6, 6, 0)
-        classifier, sampling, model = Classifier(plan).eval(), [], []
+        classifier, sampling, model = make_classifier(plan).eval(), [], []
         fuse(classifier, Output(np.zeros((8, 224, 224), np.uint8), [0.0] * 8))
         for scan, known in zip(scans, embeddings, strict=True):
 

@@ -33,6 +33,7 @@ class Bench:
     folder: Path
     scans: Path | None
     lesions: Path | None
+    cohorts: Path | None
     monai_python: str | None
     device: str | None  # for the GPU's rows; all others are the processor's
 

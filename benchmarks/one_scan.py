@@ -1,17 +1,19 @@
 """One warm prediction, stage by stage and against its rivals."""
 
+import numpy as np
 import torch
 
 from erf_lightning import Screener, read_scan
-from erf_lightning.anatomy.lungs import lung_masks
+from erf_lightning.anatomy.crop import cropper
 from erf_lightning.anatomy.profile import lung_profile
 from erf_lightning.models.precision import native_bfloat16
 from erf_lightning.reader import read_source
+from erf_lightning.sampling.samplers.lesion import lesion
 from erf_lightning.sampling.stages import StagedScan
-from erf_lightning.sampling.window import windowed
 from erf_lightning.scans.dicom.pixels import decode, encoded_frames
 from erf_lightning.scans.find import find_scans
 from erf_lightning.screening.answer import answer_for
+from erf_lightning.screening.maps import evidence_maps
 from erf_lightning.workers import threaded
 
 from .bench import Bench, seconds, table
@@ -23,17 +25,19 @@ def run(bench: Bench) -> None:
     screener, path = Screener.load(bench.checkpoint, device="cpu"), bench.scan
     (source,), scan = find_scans([path], keep=True), read_scan(path)
     stages = StagedScan.of(scan, screener.networks)
-    images, recipe = stages.sample.images, stages.recipe
-    masks = lung_masks(images)
+    recipe, picks = stages.recipe, stages.sample.indices.tolist()
+    crops = threaded(cropper(scan, recipe.crop_shape), picks)
+    images, chests = np.stack([crop.image for crop in crops]), np.stack([crop.chest for crop in crops])
     parts = {
         "Find the files and parse their headers": lambda: find_scans([path]),
         "Decode and rescale": lambda: read_source(source),
         "Lung profile": lambda: lung_profile(scan),
-        "Window the picks, and mask their lungs": lambda: lung_masks(
-            windowed(scan, stages.sample.indices, recipe.window, recipe.size)
+        "Look for airless lung, and pick": lambda: lesion(stages, recipe.slices),
+        "Crop the picks": lambda: threaded(cropper(scan, recipe.crop_shape), picks),
+        "Backbone": lambda: screener.networks.run("backbone", images, chests),
+        "Detector, heads and maps": lambda: evidence_maps(
+            answer_for(screener.classifier, stages.inputs).maps, stages.inputs, scan.shape[1:]
         ),
-        "Backbone": lambda: screener.networks.run("backbone", images, masks),
-        "Fusion and heads": lambda: answer_for(screener.classifier, stages.inputs),
     }
     times = {name: seconds(work) for name, work in parts.items()}
     title = f"{path.name}, {' x '.join(map(str, scan.voxels.shape))}"
@@ -55,7 +59,7 @@ def run(bench: Bench) -> None:
     halves = {False, native_bfloat16()}  # emulated bfloat16 takes minutes
     own = seconds(lambda: screener.predict(path), 15)
     rivals = {
-        f"Screener.predict, {recipe.slices} x {recipe.size} x {recipe.size}": own,
+        f"Screener.predict, {recipe.slices} x {images.shape[1]} x {images.shape[2]}": own,
         "Decoding alone, from memory": seconds(lambda: threaded(lambda job: decode(*job).shape, encoded), 15),
         "read_scan": seconds(lambda: read_scan(path), 15),
         "MONAI DenseNet-121, 96 x 96 x 96": bench.monai(path),

@@ -1,7 +1,8 @@
 """The miss rate on new patients of models made as `erf fit` and `erf cv` make them, over many simulated cohorts.
 
 Only the scans are simulated, as features or as small images. Inner folds, training, calibration, the threshold,
-the refit and the decision are the shipped code, with its default settings.
+the refit and the decision are the shipped code, with its default settings, but that
+the detector starts from random weights.
 """
 
 from dataclasses import dataclass, replace
@@ -42,8 +43,8 @@ class Scenario(NamedTuple):
 
 
 SCENARIOS = {
-    "60 patients, one scan each": Scenario(60, 2, 1, Config()),
-    "120 patients, three classes, up to 5 scans each": Scenario(120, 3, 5, Config(max_miss=0.1)),
+    "60 patients, one scan each": Scenario(60, 2, 1, Config(pretrained=False)),
+    "120 patients, three classes, up to 5 scans each": Scenario(120, 3, 5, Config(max_miss=0.1, pretrained=False)),
     "200 patients, a trained backbone": Scenario(200, 2, 1, Config(max_miss=0.1, **TRAINED)),
 }
 
@@ -72,9 +73,10 @@ def simulate(rng: np.random.Generator, count: int, scenario: Scenario, recipe: R
         for scan in range(scans):
             array = own + rng.normal(size=(SLICES, FEATURES))
             shown = rng.random((SLICES, 1)) < 0.7
-            if recipe.frozen:
-                array[:, 8 * label : 8 * label + 8] += 1.5 * strength * shown * (label > 0)
-                array = array.astype(np.float32)
+            if recipe.patches:  # four to a slice, each with its share of chest first; disease is in one
+                patches = array[:, None, None] + rng.normal(size=(SLICES, 2, 2, FEATURES))
+                patches[:, 0, 0, 8 * label : 8 * label + 8] += 3 * strength * shown * (label > 0)
+                array = np.insert(patches, 0, 1, axis=3).astype(np.float16)
             else:
                 array = 100 + 8 * own[0] + 20 * rng.normal(size=(SLICES, 32, 32))
                 array[:, 8:24, 8:24] += 20 * strength * shown[..., None] * (label > 0)

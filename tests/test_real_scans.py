@@ -1,12 +1,15 @@
 """These need ERF_REAL_DATA."""
 
+from dataclasses import replace
+
 import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
 from scipy import ndimage
 
-from erf_lightning import Scan, ScanError, read_scan
+from benchmarks.lesions import hottest_points
+from erf_lightning import Scan, ScanError, Screener, read_scan
 from erf_lightning.anatomy.direction import runs_base_first
 from erf_lightning.cli.main import erf, erf_cache
 from erf_lightning.cohorts.ccii import ccii
@@ -127,3 +130,41 @@ def test_a_stack_with_all_but_the_lungs_blacked_out_is_a_whole_chest(real):
     lungs = ndimage.binary_closing(pockets == np.bincount(pockets.ravel())[1:].argmax() + 1, np.ones((1, 5, 5)))
     grey = np.stack([to_grey(plane, LUNG_WINDOW) for plane in voxels]) * lungs
     assert status(Scan(grey), grey) == "ok"
+
+
+def test_with_no_labels_the_healthy_chest_ranks_last_and_the_maps_point_at_marked_lesions(real):
+    screener, near = Screener.load(), []
+    results = {path.name: screener.predict(path) for path in (real / "scans").iterdir()}
+    assert min(results, key=lambda name: results[name].opacity) == "normal-1.nii.gz"
+    for file in (real / "masks").iterdir():
+        result = results[file.stem]
+        near += hottest_points(result.evidence, np.load(file)["lesion"][result.key_slices])
+    assert np.mean(near) >= 0.88
+
+
+@pytest.mark.parametrize("name", ["covid-4", "covid-5", "pneumonia-1.nii.gz"])
+def test_a_stamp_and_another_grey_outside_a_real_chest_move_no_score(real, name):
+    scan, screener = read_scan(real / "scans" / name), Screener.load()
+    solid = (scan.voxels > (-500 if scan.hounsfield else 130)).any(axis=0)
+    room = ~ndimage.binary_dilation(ndimage.binary_fill_holes(solid), iterations=4)
+    voxels = scan.voxels.copy()
+    voxels[:, room] = -900 if scan.hounsfield else 0
+    voxels[:, 2:14, 4:48] = 2000 if scan.hounsfield else 255
+    assert room.mean() > 0.1
+    before, after = (screener.predict(each) for each in (scan, replace(scan, voxels=voxels)))
+    assert (after.key_slices, after.opacity) == (before.key_slices, pytest.approx(before.opacity, abs=0.01))
+
+
+def test_clearing_the_hottest_places_lowers_the_score_more_than_clearing_others(real):
+    screener, scan = Screener.load(), read_scan(real / "scans/pneumonia-1.nii.gz")
+    scan = replace(scan, voxels=scan.voxels[screener.predict(scan).key_slices])
+    result, lungs = (
+        screener.predict(scan),
+        ndimage.binary_closing(filled(scan.voxels, 0) != scan.voxels, np.ones((1, 9, 9))),
+    )
+    hottest = lungs & (result.evidence > np.quantile(result.evidence[lungs], 0.85))
+    coldest = lungs & (result.evidence < np.quantile(result.evidence[lungs], 0.15))
+    hot, cold = (
+        screener.predict(replace(scan, voxels=np.where(m, -880, scan.voxels))).opacity for m in (hottest, coldest)
+    )
+    assert hot < 0.7 * min(cold, result.opacity)
