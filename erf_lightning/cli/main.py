@@ -13,7 +13,7 @@ from ..errors import NO_GPU_MEMORY, ErfError, out_of_gpu_memory, out_of_memory
 ERF = {
     "check": ("check:check", "show what is in a folder of scans and what is wrong, before any training"),
     "cv": ("experiments:cv", "cross-validate, write a report, and train a model on all patients"),
-    "predict": ("predict:predict", "screen scans with a model, and write a worklist"),
+    "predict": ("predict:predict", "screen scans with a model, or rank them without one, and write a worklist"),
     "test": ("experiments:test", "test a model on its held-out patients, or on another hospital's scans"),
     "fit": ("experiments:fit", "train one model, holding out a fold of patients"),
     "pick": ("pick:pick", "choose each scan's key slices; needs no model"),
