@@ -135,6 +135,7 @@ def test_a_stack_with_all_but_the_lungs_blacked_out_is_a_whole_chest(real):
 def test_with_no_labels_the_healthy_chest_ranks_last_and_the_maps_point_at_marked_lesions(real):
     screener, near = Screener.load(), []
     results = {path.name: screener.predict(path) for path in (real / "scans").iterdir()}
+    assert not any(result.airless for result in results.values())
     assert min(results, key=lambda name: results[name].opacity) == "normal-1.nii.gz"
     for file in (real / "masks").iterdir():
         result = results[file.stem]
@@ -143,16 +144,17 @@ def test_with_no_labels_the_healthy_chest_ranks_last_and_the_maps_point_at_marke
 
 
 @pytest.mark.parametrize("name", ["covid-4", "covid-5", "pneumonia-1.nii.gz"])
-def test_a_stamp_and_another_grey_outside_a_real_chest_move_no_score(real, name):
-    scan, screener = read_scan(real / "scans" / name), Screener.load()
+def test_a_stamp_and_another_grey_outside_a_real_chest_move_no_score(real, ckpt, name):
+    scan = read_scan(real / "scans" / name)
     solid = (scan.voxels > (-500 if scan.hounsfield else 130)).any(axis=0)
     room = ~ndimage.binary_dilation(ndimage.binary_fill_holes(solid), iterations=4)
     voxels = scan.voxels.copy()
     voxels[:, room] = -900 if scan.hounsfield else 0
     voxels[:, 2:14, 4:48] = 2000 if scan.hounsfield else 255
     assert room.mean() > 0.1
-    before, after = (screener.predict(each) for each in (scan, replace(scan, voxels=voxels)))
-    assert (after.key_slices, after.opacity) == (before.key_slices, pytest.approx(before.opacity, abs=0.01))
+    for screener in (Screener.load(), Screener.load(ckpt)):
+        before, after = (screener.predict(each) for each in (scan, replace(scan, voxels=voxels)))
+        assert (after.key_slices, after.suspicion) == (before.key_slices, pytest.approx(before.suspicion, abs=0.01))
 
 
 def test_clearing_the_hottest_places_lowers_the_score_more_than_clearing_others(real):

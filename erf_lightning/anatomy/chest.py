@@ -16,7 +16,7 @@ Status = Literal["ok", "incomplete", "unsuitable", "unreadable"]
 # How much of a chest a scan holds. A slab is a few slices with geometry, and an excerpt any image stack of a part.
 Extent = Literal["whole", "cut", "slab", "excerpt", "none"]
 
-REVISION = 2  # of the rules by which a scan is read and judged; raise it, and cached verdicts are made again
+REVISION = 3  # of the rules by which a scan is read and judged; raise it, and cached verdicts are made again
 LEAST_FIELD_MM = 100  # in plane
 LEAST_LUNG_MM2 = 3000  # in its largest section; a single lung has three times as much
 LEAST_TRUNK_MM = 190  # across; a head and most test objects are narrower
@@ -32,6 +32,7 @@ TRACHEA_MM = 50
 STERNUM_MM = 90
 LEAST_SLICES = 12
 SMOOTH_SLICES = 30  # with fewer, the diaphragm arrives all at once
+AIRLESS_SHARE = 0.12  # of the other side's lung, in a section above the heart and the liver
 SECTIONS = 7  # that are looked at for a field of view that cuts the lungs
 WHOLE = "Give the whole scan."
 HEADER = "The voxel size (spacing) in its header is wrong: convert it again from the original."
@@ -45,6 +46,11 @@ class Verdict(NamedTuple):
     @property
     def scored(self) -> bool:
         return self.status in ("ok", "incomplete")
+
+    @property
+    def airless(self) -> bool:
+        """Whether a whole chest seems to have lung without air, which a model may take for the chest wall."""
+        return self.status == "ok" and bool(self.reason)
 
 
 def judge_chest(scan: Scan, profile: Profile) -> Verdict:
@@ -222,6 +228,11 @@ class _Chest:
     def doubt(self) -> str:
         if not self.aerated or self.lung_mm < LEAST_LUNG_MM:
             return "Little aerated lung was found: the lungs may be white, collapsed or under fluid."
+        for found in self.sections[: (len(self.sections) + 1) // 2]:
+            sides = np.split(found.lung, [found.body[0] + found.body[2] // 2], axis=1)
+            less, more = sorted(np.count_nonzero(side) * PIXEL_MM**2 for side in sides)
+            if more >= LEAST_LUNG_MM2 and less < AIRLESS_SHARE * more:
+                return "One side holds little air: a lung or a lobe may be solid, collapsed or removed."
         change = np.pad(self.view.change, 1)
         for index in self.lung_jumps if self.count >= SMOOTH_SLICES else []:
             if change[index + 1] > 2 * max(change[index], change[index + 2]):  # the diaphragm takes several slices

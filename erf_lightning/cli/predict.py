@@ -1,6 +1,7 @@
 """`erf predict`."""
 
 import os
+from operator import attrgetter
 from pathlib import Path
 
 from ..access import as_private_as
@@ -54,9 +55,7 @@ def predict(argv: list[str], **about: str) -> int:
         counts = write_worklist(worklist, args.out)
     for warning in worklist.model.warnings:
         print(f"WARNING: {warning}")
-    rows = sorted(
-        (row for row in worklist.rows if row.present), key=lambda row: (0 if args.ckpt else -row.suspicion, row.name)
-    )
+    rows = sorted((row for row in worklist.rows if row.present), key=attrgetter("name" if args.ckpt else "rank"))
     unscored = [row for row in rows if row.decision == NOT_SCORED]
     for row in rows if len(rows) <= MOST_SHOWN else unscored[:MOST_SHOWN]:
         chance = (

@@ -10,6 +10,7 @@ from ..anatomy.chest import REVISION
 from ..screening.policy import NOT_SCORED, Result
 from ..screening.rows import SavedRow
 from ..screening.worklist import Worklist, WorklistRow
+from ..wording import decimal
 from .page import data_url, write_page
 from .spreadsheet import write_predictions
 
@@ -25,7 +26,7 @@ def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
         named = {"review": "review", NOT_SCORED: "unscored", row.healthy: "cleared"}
         return named.get(row.decision, "flagged")
 
-    rows = sorted(worklist.rows, key=lambda row: (not row.present, KINDS.index(kind(row)), -row.suspicion, row.name))
+    rows = sorted(worklist.rows, key=lambda row: (not row.present, KINDS.index(kind(row)), row.rank))
     counts = Counter(kind(row) for row in rows if row.present)
 
     def cards() -> Iterator[dict[str, Any]]:
@@ -58,7 +59,9 @@ def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
 
 def _result(row: WorklistRow, saved: SavedRow) -> Result:
     remarks = [saved.result.reason]
-    if not row.current:
+    if not row.current and saved.result.opacity is not None:
+        remarks.append(f"From the built-in detector, at {decimal(saved.result.opacity)}: the scan has left the inbox.")
+    elif not row.current:
         remarks.append("From an earlier checkpoint: the scan has left the inbox.")
     if saved.read and saved.revision != REVISION:
         remarks.append("Judged by an earlier ERF, whose checks for missing lung were weaker: screen it again.")

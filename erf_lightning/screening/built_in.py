@@ -28,6 +28,7 @@ class Uncalibrated(Policy):
             influence=answer.influence,
             notes=notes,
             opacity=float(softmax(np.array(answer.logits))[1]),
+            airless=verdict.airless,
         )
 
 

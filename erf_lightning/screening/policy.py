@@ -51,6 +51,7 @@ class Result:
     scores: dict[str, float] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     opacity: float | None = None  # the built-in detector's score, from 0 to 1
+    airless: bool = False  # whether some lung seems to hold no air; such a scan comes first among its like
     # float32 (key slices, rows, columns), on the grid of Scan.voxels. Higher speaks for disease.
     evidence: np.ndarray | None = field(default=None, compare=False, repr=False)
 
@@ -118,6 +119,7 @@ class Policy:
             influence=answer.influence if answer.shares else [self.calibration.scale * v for v in answer.influence],
             scores=scores,
             notes=notes,
+            airless=verdict.airless,
         )
 
     def plain(self) -> dict[str, Any]:

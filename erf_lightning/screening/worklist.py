@@ -70,8 +70,14 @@ class WorklistRow:
     decision: str
     healthy: str  # that class's name
     suspicion: float
+    airless: bool
     present: bool  # in this run's inbox
     current: bool  # scored by this run's checkpoint
+
+    @property
+    def rank(self) -> tuple[bool, float, str]:
+        """The most urgent sorts first."""
+        return not self.airless, -self.suspicion, self.name
 
     def load(self) -> SavedRow:
         saved = SavedRow.load(self.file)
@@ -128,9 +134,10 @@ def _settled(row: SavedRow | None, source: Source, model: ScreenerPlan) -> bool:
 
 
 def _row(file: Path, row: SavedRow, model: ScreenerPlan) -> WorklistRow:
-    healthy, current = next(iter(row.result.probabilities), ""), row.model == model.digest
+    result, present, current = row.result, row.left is None, row.model == model.digest
+    healthy = next(iter(result.probabilities), "")
     return WorklistRow(
-        row.scan, row.short, file, row.result.decision, healthy, row.result.suspicion, row.left is None, current
+        row.scan, row.short, file, result.decision, healthy, result.suspicion, result.airless, present, current
     )
 
 

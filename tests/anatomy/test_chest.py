@@ -48,3 +48,19 @@ def test_other_things_are_unsuitable(chest):
         [(abs(x) < 22) & (abs(y + 55) < 14) & (z > 10) & (z < 50), radius < 82, radius < 90], [-1000, 35, 900], -1000
     )
     assert status(Scan(head.astype(np.int16), (3, 2, 2)), head.astype(np.int16)) == "unsuitable"
+
+
+@pytest.mark.parametrize(
+    ("where", "airless"),
+    [
+        (np.s_[:0], False),
+        (np.s_[:], True),
+        (np.s_[:, :, :60], True),
+        (np.s_[:, :, 68:], True),
+        (np.s_[:14, :, :60], True),
+    ],
+)
+def test_a_white_lung_or_upper_lobe_keeps_a_whole_chest_from_being_cleared(chest, where, airless):
+    scan = replace(chest, voxels=filled(chest.voxels, 30, where))
+    verdict = judge_chest(scan, lung_profile(scan))
+    assert (verdict.status, verdict.airless, bool(verdict.reason)) == ("ok", airless, airless)
