@@ -59,6 +59,7 @@ class Simulated:
     record: Record
     store = Store(Path("simulated"))
     patient = Entry.patient
+    stand_in = False
 
     def inputs(self) -> Output:
         return Output(self.array, np.linspace(0, 1, SLICES).tolist(), list(range(SLICES)))

@@ -26,6 +26,7 @@ class Rule:
     too_few: bool = False  # to tell it from chance
     overrun: bool = False  # the whole interval of the cross-validated miss rate lay above `max_miss`
     outdated: str = ""  # the stages that this ERF computes otherwise than the one that calibrated it
+    stand_ins: bool = False  # it was calibrated on stored slices, which took the place of the scans' files
 
     @property
     def fault(self) -> str:
@@ -37,6 +38,10 @@ class Rule:
         if self.outdated:
             cause = f"it was calibrated on another revision of the stage {self.outdated}"
             faults.append(f"{cause} (run `erf cv` on its scans with a new --out, to calibrate it again)")
+        if self.stand_ins:
+            faults.append(
+                "it learnt from stored 8-bit slices, the scans' files being gone (put them back, and train again)"
+            )
         if self.overrun:
             faults.append("in cross-validation it cleared more diseased patients than chance can explain")
         if not self.above_chance and not self.too_few:

@@ -61,4 +61,5 @@ def train_and_calibrate(
     )
     # Only a share of the cohort calibrates, so the user must add more patients than the rule itself lacks.
     lacking = ceil(policy.rule.lacking * len(cohort.entries) / len(known))
-    return CalibratedModel(module, replace(policy, rule=replace(policy.rule, lacking=lacking)))
+    rule = replace(policy.rule, lacking=lacking, stand_ins=cohort.on_stand_ins)
+    return CalibratedModel(module, replace(policy, rule=rule))

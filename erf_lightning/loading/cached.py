@@ -17,6 +17,8 @@ from ..sampling.table import Output, last_stage
 from ..screening.scope import Scope
 from ..store.build import Entry
 
+MOST_HELD_BYTES = 4e9  # the patches of about 5,600 scans
+
 
 @dataclass(frozen=True)
 class CachedCohort:
@@ -59,13 +61,23 @@ class CachedCohort:
     def digests(self) -> list[str]:
         return [entry.record.digest for entry in self.entries]
 
+    @property
+    def on_stand_ins(self) -> bool:
+        """Whether any patches were cut from stored slices. They differ from those of the files."""
+        return self.recipe.patches and any(entry.stand_in for entry in self.entries)
+
     @cached_property
-    def _features(self) -> list[Output]:
-        return [entry.inputs() for entry in self.entries]
+    def _held(self) -> list[Output]:
+        held, size = [], 0
+        for entry in self.entries if last_stage(self.recipe) != "sample" else []:
+            held.append(entry.inputs())
+            if (size := size + held[-1].array.nbytes) > MOST_HELD_BYTES:
+                break
+        return held
 
     def inputs(self, row: int) -> Output:
-        """Images are read each time. Features are small, and are held in memory."""
-        return self.entries[row].inputs() if last_stage(self.recipe) == "sample" else self._features[row]
+        """Features are held in memory as far as they fit. Images, and the rest, are read each time."""
+        return self._held[row] if row < len(self._held) else self.entries[row].inputs()
 
     def scope(self, rows: np.ndarray) -> Scope:
         return Scope.of([(self.entries[row].record.verdict.extent, self.entries[row].record.slices) for row in rows])

@@ -1,6 +1,5 @@
 """From the user's options to scans in stores: find, label, select, build."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -22,7 +21,6 @@ from ..sampling.table import stages_of
 from ..scans.find import find_scans
 from ..store.build import build
 from ..store.listing import save_listing, saved_listing
-from ..store.record import stand_in_key
 from ..store.store import Store, group_name
 from ..workers import Workers
 from .cached import CachedCohort
@@ -61,8 +59,6 @@ def load_data(
         entries += built
         excluded += cohort.excluded + failures
         report_exclusions(failures)
-        if count := sum(entry.sample_key == stand_in_key(entry.record.key) for entry in built):
-            print(f"note: the files of {count} scans are gone, so their stored 8-bit slices stand in.", file=sys.stderr)
     return CachedCohort(entries, excluded, [cohort.root for _, cohort in listed])
 
 

@@ -17,7 +17,6 @@ from .novelty import Novelty
 CHANGE, SHARPENING = 0.14, 0.5
 HEALTHY_LOG_ODDS = -3  # about what the detector gives a healthy scan; scores are sharpened around this
 POOLED_LENGTH = 1.7  # of a usual scan's pooled features; the longer, the less the penalty holds their weights back
-MOST_ADAPTED = 256  # scans
 
 
 class EvidenceClassifier(nn.Module):
@@ -38,8 +37,8 @@ class EvidenceClassifier(nn.Module):
 
     @torch.no_grad()
     def adapt(self, scans: list[Tensor], labels: Tensor, start: Detector | None) -> None:
-        """Take the scale of these scans' features, and begin by giving each class its share of them."""
-        some = [scan[None].float() for scan in scans[:: 1 + len(scans) // MOST_ADAPTED]]
+        """Take the scale of these scans' features, and begin by giving each class its share of `labels`."""
+        some = [scan[None].float() for scan in scans]
         if start:
             self.detector.load_state_dict(start.state_dict())
         else:

@@ -93,6 +93,11 @@ def _verdict(assessment: Assessment, checkpoint: Checkpoint, crossed: bool) -> d
     else:
         metrics["counts"]["unlike_scans"] = assessment.unlike(policy)
         failures, cautions = objections_of_test(metrics, policy)
+        if assessment.cohort.on_stand_ins:
+            failures.append(
+                "The test cannot show that the model is usable: the scans' files are gone, and the stored 8-bit "
+                "slices that stood in score otherwise. Put the files back."
+            )
         cautions += shortcut_warnings(metrics["audit"], "test")
     warnings = failures + checkpoint.warnings + cautions
     return {"usable": not failures and not policy.fault, "warnings": warnings}

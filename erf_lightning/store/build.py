@@ -1,5 +1,6 @@
 """Bring a store up to date with a cohort and a recipe."""
 
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, partial
@@ -16,7 +17,7 @@ from ..sampling.stages import StagedScan
 from ..sampling.table import STAGES, Output, ancestry, last_stage, stages_of
 from ..scans.source import Source
 from ..workers import Workers
-from .record import Record, array_key, stand_in_key
+from .record import STAND_IN, Record, array_key, stand_in_key
 from .remains import judged_again, stored_scan
 from .store import DamageError, Store, group_name
 
@@ -35,6 +36,11 @@ class Entry:
     def patient(self) -> str:
         """Two cohorts may give one id to different people."""
         return f"{self.store.name}/{self.case.patient}"
+
+    @property
+    def stand_in(self) -> bool:
+        """Whether its stored slices took the place of files that are gone."""
+        return self.sample_key.endswith(STAND_IN)
 
     def read(self, stage: str) -> Output:
         return self.store.read(
@@ -98,6 +104,8 @@ def build(cohort: Cohort, store: Store, networks: NetworkPlan, workers: Workers)
             failures.append(Exclusion(case.source.name, str(result)))
         else:
             entries.append(Entry(case, store, recipe, *result))
+    if count := sum(entry.stand_in for entry in entries):
+        print(f"note: the files of {count} scans are gone, so their stored 8-bit slices stand in.", file=sys.stderr)
     return entries, failures
 
 
@@ -118,13 +126,15 @@ def build_scan(store: Store, networks: NetworkPlan, source: Source) -> tuple[Rec
             if not _follows_sampler(stage) and not shelf.has(stage):
                 stages.output(stage)
         later = list(filter(_follows_sampler, groups))
-        if record and not all(map(shelf.has, later)) and not source.unchanged():
-            # The stored slices stand in for files that are gone. What they give must never pass for the files' own.
-            stages.read, key = cache(partial(stored_scan, store, record)), stand_in_key(key)
+        stands_in = False
+        if record and (recipe.own_sampler or not all(map(shelf.has, later))) and not source.unchanged():
+            stages.read, stands_in = cache(partial(stored_scan, store, record)), True
         if recipe.own_sampler:  # its code can change unseen, so it always runs, and its result names what follows
             chosen = STAGES["sample"].compute(stages)
             key = digest(xxhash.xxh3_128_hexdigest(chosen.array.tobytes()), chosen.attributes, key)
         shelf.keys.update(dict.fromkeys(later, key))
+        if stands_in and not all(map(shelf.has, later)):  # what stored slices give must never pass for the files' own
+            shelf.keys.update(dict.fromkeys(later, stand_in_key(key)))
         for stage in later:
             if not shelf.has(stage):
                 stages.output(stage)

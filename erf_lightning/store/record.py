@@ -11,6 +11,7 @@ from ..disk import digest
 from ..scans.scan import Acquisition, Scan
 
 PARTS: dict[str, Any] = {"verdict": Verdict, "acquisition": Acquisition, "surroundings": Surroundings}
+STAND_IN = "-stand-in"
 
 
 def array_key(pixels: str, spacing: tuple[float, ...] | None) -> str:
@@ -20,7 +21,7 @@ def array_key(pixels: str, spacing: tuple[float, ...] | None) -> str:
 
 def stand_in_key(key: str) -> str:
     """Of what was computed from a scan's stored slices, its files being gone."""
-    return digest(key, "stored")
+    return key + STAND_IN
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from ..options.training import Config
 from .callbacks import BestEpoch, SaveForResuming, TrainingFiles
 
 VALIDATION_PARTS = 5
+MOST_ADAPTED = 256  # scans, from whose patches the features' scale is taken
 
 
 class Frozen:
@@ -33,9 +34,11 @@ class Frozen:
         return {"backbone": None, "features": cohort.inputs(0).array.shape[-1]}
 
     def prepare(self, classifier: Classifier, cohort: CachedCohort, rows: np.ndarray) -> None:
+        labels = torch.from_numpy(cohort.labels[rows])
+        rows = rows[:: 1 + len(rows) // MOST_ADAPTED] if cohort.recipe.patches else rows
         scans = [torch.from_numpy(cohort.inputs(row).array) for row in rows]
         start = Detector.built_in() if cohort.recipe.patches and cohort.recipe.fits_detector else None
-        classifier.adapt(scans, torch.from_numpy(cohort.labels[rows]), start)
+        classifier.adapt(scans, labels, start)
 
     def callbacks(self, files: TrainingFiles) -> list[Callback]:
         return []

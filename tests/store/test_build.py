@@ -7,14 +7,14 @@ import pytest
 import zarr
 
 from erf_lightning import ErfError
-from erf_lightning.cli.main import erf_cache
+from erf_lightning.cli.main import erf, erf_cache
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.disk import write_json
 from erf_lightning.loading.load import load_data
 from erf_lightning.options.data import DataOptions
 from erf_lightning.sampling.networks import Networks
 from erf_lightning.store import build as builder
-from tests.support import SMALL_NETWORK, run, save_dicom
+from tests.support import SMALL_NETWORK, TINY, run, save_dicom
 
 
 @pytest.fixture(autouse=True)
@@ -56,13 +56,30 @@ def test_what_stored_slices_gave_in_place_of_files_is_made_again_when_they_retur
     assert (np.array_equal(again, fresh), np.array_equal(again, stand_in)) == (True, False)
 
 
+@pytest.mark.parametrize("fusion", ["evidence", "pool"])
+def test_patches_of_stored_slices_calibrate_and_test_no_model(fusion):
+    load()
+    shutil.rmtree("in")
+    words = "--source", "in", *TINY, "--slices", 3, "--folds", 2, "--negative", "a", "--model.fusion", fusion
+    assert ("8-bit slices" in run(erf, "fit", *words).out) == (fusion == "evidence")
+    assert "stand in" in run(erf, "test", "--ckpt", "best.ckpt", "--workers", 0, "--out", "test").err
+    assert ("stood in" in Path("test/report.html").read_text()) == (fusion == "evidence")
+
+
+def test_features_beyond_what_memory_holds_are_read_from_the_store(monkeypatch):
+    monkeypatch.setattr("erf_lightning.loading.cached.MOST_HELD_BYTES", 1)
+    cohort = load()
+    for row, entry in enumerate(cohort.entries):
+        np.testing.assert_array_equal(cohort.inputs(row).array, entry.inputs().array)
+    assert [cohort.inputs(row) is cohort.inputs(row) for row in range(4)] == [True, False, False, False]
+
+
 def test_the_features_of_a_noisy_scan_take_under_500_kb():
     scan = make_phantom(0, "ground-glass", size=256).scan
     scan.voxels[:] += np.random.default_rng(0).integers(-80, 80, scan.shape, np.int16)
-    for label in "ab":
-        save_dicom(scan, f"full/{label}/0", label)
-    store = load(source="full", size=None, slices=None).entries[0].store
-    assert 1e5 < sum(file.stat().st_size for file in store.path.glob("patches-*/*/*")) < 5e5
+    save_dicom(scan, "in/a/big")
+    (group,) = load(size=None, slices=None).entries[0].store.path.glob("patches-*")
+    assert 1e5 < max(sum(file.stat().st_size for file in array.iterdir()) for array in group.glob("*/")) < 5e5
 
 
 def test_a_changed_file_or_setting_is_never_served_stale():
