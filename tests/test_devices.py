@@ -16,7 +16,7 @@ from erf_lightning.cli.main import erf, erf_cache
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.device_owner import owning
 from erf_lightning.models.architecture import Architecture
-from erf_lightning.models.backbones import FrozenBackbone, TrainedBackbone
+from erf_lightning.models.backbones import FrozenBackbone, PatchBackbone, TrainedBackbone
 from erf_lightning.models.classifier import make_classifier
 from erf_lightning.models.encoders import Encoder
 from erf_lightning.models.full_ct import FullCT
@@ -145,6 +145,7 @@ def fake_tensors():
         (Encoder, ["swin-tiny", False]),
         (FrozenBackbone, [RECIPES["fast"].backbone, False]),
         (FrozenBackbone, ["resnet18.a1_in1k", False]),
+        (PatchBackbone, [RECIPES["fast"].backbone, False]),
         (TrainedBackbone, ["resnet18.a1_in1k", False, 0.1]),
         (FullCT, []),
     ],
@@ -153,16 +154,16 @@ def test_a_network_keeps_to_its_device(kind, arguments):
     network = kind(*arguments).eval().to(ELSEWHERE)
     with fake_tensors():
         images = torch.zeros(2, 64, 64, dtype=torch.uint8, device=ELSEWHERE)
-        assert (network(images, images) if kind is FrozenBackbone else network(images)).device == ELSEWHERE
+        assert (network(images, images) if issubclass(kind, FrozenBackbone) else network(images)).device == ELSEWHERE
 
 
-@pytest.mark.parametrize("fusion", ["pool", "transformer"])
+@pytest.mark.parametrize("fusion", ["pool", "transformer", "evidence"])
 def test_a_classifier_and_its_loss_keep_to_their_device(fusion):
     classifier = make_classifier(Architecture(2, None, 10, fusion, 24, 1, 6, 0)).to(ELSEWHERE).eval()
-    inputs = np.zeros((3, 10), np.float32)
+    inputs = np.zeros((3, 2, 2, 10) if fusion == "evidence" else (3, 10), np.float32)
     with fake_tensors():
-        fused = classifier.fusion(*as_batch(classifier, Output(inputs, [0.0, 0.5, 1.0])))
-        loss = auxiliary_loss(classifier.classify(fused), torch.zeros(1, dtype=torch.long, device=ELSEWHERE), 1)
+        logits, fused, *_ = classifier.explain(*as_batch(classifier, Output(inputs, [0.0, 0.5, 1.0])))
+        loss = auxiliary_loss(logits[None], torch.zeros(1, dtype=torch.long, device=ELSEWHERE), 1)
         assert (loss.device, classifier.novelty(fused).device) == (ELSEWHERE, ELSEWHERE)
         with pytest.raises(RuntimeError, match="device"):
             fused + torch.zeros(fused.shape)

@@ -16,7 +16,8 @@ from erf_lightning.options.training import Config
 from erf_lightning.training.callbacks import SaveForResuming
 from tests.support import SMALL_NETWORK, TINY, json_of, rows_of, run, save_images
 
-TRAINED = [*TINY, "--frozen", "false", "--backbone", "resnet18.a1_in1k", "--slices", 4, "--model.fusion", "transformer"]
+TRAINED = [*TINY, "--frozen", "false", "--backbone", "test_resnet", "--pretrained", "false"]
+TRAINED += ["--slices", 4, "--model.fusion", "transformer"]
 
 
 def cohort_of(*words):
