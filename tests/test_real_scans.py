@@ -157,6 +157,11 @@ def test_a_stamp_and_another_grey_outside_a_real_chest_move_no_score(real, ckpt,
         assert (after.key_slices, after.suspicion) == (before.key_slices, pytest.approx(before.suspicion, abs=0.01))
 
 
+def test_the_belly_behind_bowel_gas_is_not_taken_for_fluid(real):
+    (row,) = run(erf, "pick", real / "scans/covid-2", "--json").objects
+    assert max(row["picks"]) < 42  # where its lungs end
+
+
 def test_clearing_the_hottest_places_lowers_the_score_more_than_clearing_others(real):
     screener, scan = Screener.load(), read_scan(real / "scans/pneumonia-1.nii.gz")
     scan = replace(scan, voxels=scan.voxels[screener.predict(scan).key_slices])

@@ -17,6 +17,7 @@ LENGTH_TO_WIDTH = (0.55, 0.9)  # of a pair of lungs: the least that is seen in h
 ABRUPT_MM, ABRUPT_SHARE = 8, 0.5  # healthy lungs do not lose this much of their largest section within so little
 UPPER_SHARE = 0.4  # of the length, above the heart and the liver, where the two sides match
 UNEVEN_MM = 15  # that one healthy apex may begin below the other
+ENDED_SHARE = 0.2  # of a lung's largest section; air further down may be the bowel's, with the belly behind it
 RETREAT_MM = 14  # of a lung's back edge, which in health moves only backwards on the way down
 
 
@@ -85,4 +86,5 @@ def _behind(lung: np.ndarray, solid: np.ndarray) -> np.ndarray:
     rows, sizes = np.arange(lung.shape[1]), lung.sum(axis=(1, 2))
     back = (lung.any(axis=2) * rows).max(axis=1) + RETREAT_MM / PIXEL_MM
     given_up = np.logical_or.accumulate(lung) & solid & (rows > back[:, None])[..., None]
-    return given_up.sum(axis=(1, 2)) * (sizes > 0.1 * sizes.max())
+    ended = np.logical_or.accumulate((sizes < ENDED_SHARE * sizes.max()) & (np.arange(len(sizes)) > sizes.argmax()))
+    return given_up.sum(axis=(1, 2)) * ~ended
