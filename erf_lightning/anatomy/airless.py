@@ -44,19 +44,25 @@ def airless_lung(profile: Profile, sections: list[Section], step: float) -> Airl
     area[chest & ~aerated] = profile.lung.max() / 2
     left, _, across, _ = np.median([sections[index].body for index in run], axis=0)
     middle = round(left + across / 2)
-    reach = min(middle, sections[0].lung.shape[1] - middle)
-    # (2, slices, rows, columns from the midline outwards)
-    lungs, solid = (
-        np.stack([masks[..., middle - reach : middle][..., ::-1], masks[..., middle : middle + reach]]) > 0
-        for masks in (np.stack([sections[i].lung for i in run]), np.stack([sections[i].solid for i in run]))
-    )
+    lungs, solid = _by_side([sections[index] for index in run], middle)
     upper = places[run] < places[chest][0] + UPPER_SHARE * np.ptp(places[chest])
     lower = np.searchsorted(places[run], places[run] + UNEVEN_MM).clip(max=len(run) - 1)
-    unmatched = (
-        (2 * (lungs & (solid & solid[:, lower])[::-1]).sum(axis=(2, 3)) - lungs.sum(axis=(2, 3))).clip(0).sum(axis=0)
-    )
+    facing_solid = lungs & (solid & solid[:, lower])[::-1]  # lung whose mirror image is solid, here and further down
+    unmatched = (2 * _sizes(facing_solid) - _sizes(lungs)).clip(0).sum(axis=0)
     area[run] += np.where(upper, unmatched, sum(map(_behind, lungs, solid))) * PIXEL_MM**2
     return Airless(chest, area)
+
+
+def _by_side(sections: list[Section], middle: int) -> tuple[np.ndarray, np.ndarray]:
+    """The lung and the solid masks, as (2, slices, rows, columns from the midline outwards), as far as lung reaches."""
+    left, top, width, height = cv2.boundingRect(np.maximum.reduce([found.lung for found in sections]))
+    reach = min(middle, sections[0].lung.shape[1] - middle, max(middle - left, left + width - middle))
+
+    def parted(masks: list[np.ndarray]) -> np.ndarray:
+        box = np.stack([mask[top : top + height, middle - reach : middle + reach] for mask in masks]).view(bool)
+        return np.stack([box[..., :reach][..., ::-1], box[..., reach:]])
+
+    return parted([found.lung for found in sections]), parted([found.solid for found in sections])
 
 
 def _apex_by_landmarks(profile: Profile, places: np.ndarray) -> float | None:
@@ -83,8 +89,13 @@ def _extent(lung: np.ndarray, places: np.ndarray, width: float) -> np.ndarray:
 
 def _behind(lung: np.ndarray, solid: np.ndarray) -> np.ndarray:
     """For each slice of one side, the solid pixels that lie behind its lung, where the slices above had lung."""
-    rows, sizes = np.arange(lung.shape[1]), lung.sum(axis=(1, 2))
+    rows, sizes = np.arange(lung.shape[1]), _sizes(lung)
     back = (lung.any(axis=2) * rows).max(axis=1) + RETREAT_MM / PIXEL_MM
     given_up = np.logical_or.accumulate(lung) & solid & (rows > back[:, None])[..., None]
     ended = np.logical_or.accumulate((sizes < ENDED_SHARE * sizes.max()) & (np.arange(len(sizes)) > sizes.argmax()))
-    return given_up.sum(axis=(1, 2)) * ~ended
+    return _sizes(given_up) * ~ended
+
+
+def _sizes(masks: np.ndarray) -> np.ndarray:
+    """The pixels in each slice. Counting along an axis would be several times slower."""
+    return np.reshape([np.count_nonzero(plane) for plane in masks.reshape(-1, *masks.shape[-2:])], masks.shape[:-2])
