@@ -29,7 +29,7 @@ def test_the_guide_to_your_own_scans_and_the_python_example(capsys):
             "scan,label\n" + "".join(f"{scan},{lesion.replace('none', 'normal')}\n" for scan, lesion in rows)
         )
     for block in blocks(ROOT / "docs/your-scans.md", "sh"):
-        ran = run(erf, *shlex.split(block)[1:])
+        ran = run(erf, *shlex.split(block)[1:], "--workers", 0)  # starting them would take most of the time
         assert ran.status == 0, ran.err
     assert len(rows_of("worklist/predictions.csv")) == 4
     exec(blocks(ROOT / "docs/python.md", "python")[0], {})

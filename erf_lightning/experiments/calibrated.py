@@ -42,10 +42,8 @@ def train_and_calibrate(
     if split.validation is not None:
         unseen = dict(zip(split.validation, answers_for(module.classifier, cohort, split.validation), strict=True))
     else:
-        unseen, inner = (
-            {},
-            assign_folds(cohort.labels[rows], cohort.patients[rows], inner_folds(cohort.recipe), config.seed),
-        )
+        inner = assign_folds(cohort.labels[rows], cohort.patients[rows], inner_folds(cohort.recipe), config.seed)
+        unseen = {}
         for fold in np.unique(inner):
             helper = train(Split(cohort, rows[inner != fold]), config).classifier
             unseen |= zip(rows[inner == fold], answers_for(helper, cohort, rows[inner == fold]), strict=True)

@@ -13,6 +13,7 @@ from tests.support import ROOT, TINY, rows_of, run
 def test_comparison_calls_a_tie_a_tie_and_repeats_no_finished_variant(options, monkeypatch):
     Path("same.py").write_text("from erf_lightning.sampling.samplers.lesion import lesion\n")
     words = ["compare", *options, "--folds", 2, "--scores", "[entropy, huq, ensemble, mc-dropout]", "--out", "out"]
+    words += ["--model.batch_size", 4, "--trainer.max_epochs", 3]
     assert run(erf, *words, "--samplers", "[lesion]").status == 0
     ran = run(erf, *words, "--samplers", "[lesion, 'same:lesion', sss]")
     assert ran.err.count("done before") == 1

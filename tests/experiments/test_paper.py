@@ -40,7 +40,7 @@ def test_the_papers_four_commands_in_a_row():
         f"BIN={BIN}",
         "cv",
         "FOLDS=5",
-        f"ARGS={' '.join(map(str, small))}",
+        f"ARGS={' '.join(map(str, small))} --backbone {SMALL_NETWORK}",
     ]
     assert "label follows the source" in subprocess.run(make, capture_output=True, text=True, check=True).stdout
     (metrics,) = map(json_of, Path("runs").glob("cv-*/metrics.json"))
