@@ -1,11 +1,12 @@
 """Is this a chest, and is all of it there?"""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Literal, NamedTuple
 
 import cv2
 import numpy as np
 
+from ..scans.numbering import slice_words
 from ..scans.scan import Scan
 from .field import ChestShape, cuts_lung, has_blank_band, inside_chest, sectioner, shape_of
 from .gaps import frozen_runs, glance, jumps, runs, wall_jumps
@@ -72,7 +73,7 @@ class _Chest:
 
     def __init__(self, scan: Scan, profile: Profile) -> None:
         self.scan, self.profile, self.view = scan, profile, glance(scan)
-        self.at = sectioner(scan, self.view)
+        self.at, self.words = sectioner(scan, self.view), partial(slice_words, scan)
         self.count, self.step = len(scan), step_mm(scan)
         shown = np.flatnonzero(~self.view.blank)  # blank slices at either end are padding
         self.first, self.last = (int(shown[0]), int(shown[-1])) if len(shown) else (0, self.count - 1)
@@ -186,7 +187,7 @@ class _Chest:
                 beside = [index for index in (first - 1, last + 1) if 0 <= index < self.count]
                 least = LUNG_END_SHARE if len(beside) == 2 else CUT_SHARE
                 if self.near_lungs(first - 1, last + 1) and max(map(self.share, beside), default=0) > least:
-                    which = f"slice {first} is" if first == last else f"slices {first} to {last} are"
+                    which = f"{self.words(first)} is" if first == last else f"{self.words(first, last)} are"
                     return f"{which} {fault} where there should be lung. Copy or export the scan again."
         if self.scan.hounsfield and has_blank_band(self.view, self.at(self.widest)):
             return "a blank band runs through the lungs. Copy or export the scan again."
@@ -216,13 +217,13 @@ class _Chest:
         for index in self.lung_jumps:
             if wall_jumps(self.at, index, self.count):
                 return (
-                    f"the body jumps between slices {index} and {index + 1}: slices there are missing, "
+                    f"the body jumps between {self.words(index, index + 1, joint='and')}: slices there are missing, "
                     "spoilt or out of order. Export the scan again."
                 )
         if self.lung_jumps:  # no disease leaves a band without any lung between two that are full of it
             for index in jumps(self.view):
                 if not self.near_lungs(index, index + 1) and max(map(self.share, (index, index + 1))) > 2 * CUT_SHARE:
-                    return f"the lungs break off and begin again near slice {index}. Export the scan again."
+                    return f"the lungs break off and begin again near {self.words(index)}. Export the scan again."
         return ""
 
     def doubt(self) -> str:
@@ -236,5 +237,6 @@ class _Chest:
         change = np.pad(self.view.change, 1)
         for index in self.lung_jumps if self.count >= SMOOTH_SLICES else []:
             if change[index + 1] > 2 * max(change[index], change[index + 2]):  # the diaphragm takes several slices
-                return f"The lungs change abruptly after slice {index}: they may be solid, or slices may be missing."
+                below = self.words(index)
+                return f"The lungs change abruptly below {below}: they may be solid, or slices may be missing."
         return ""

@@ -52,8 +52,8 @@ class Assessment:
 
 
 def conclude(cohort: CachedCohort, policy: Policy, row: int, answer: Answer) -> Result:
-    entry = cohort.entries[row]
-    return policy.conclude(answer, entry.record.verdict, entry.record.slices, entry.record.notes)
+    record = cohort.entries[row].record
+    return policy.conclude(answer, record.verdict, record.slices, record.notes).numbered(*record.numbering)
 
 
 def audit_cohort(cohort: CachedCohort) -> dict[str, Any]:

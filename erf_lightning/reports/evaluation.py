@@ -46,7 +46,11 @@ def write_evaluation(
 
     cases = [entry.case for entry in cohort.entries]
     rows = [
-        (case.source.name, result, {"label": case.label, "patient": case.patient, "fold": int(fold) + 1})
+        (
+            case.source.name,
+            result,
+            {"label": case.label, "patient": case.patient, "fold": int(fold) + 1} | case.source.identifiers,
+        )
         for case, result, fold in zip(cases, assessment.results, assessment.folds, strict=True)
     ]
     rows += [

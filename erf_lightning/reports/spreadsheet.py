@@ -25,21 +25,26 @@ def write_predictions(
 ) -> None:
     """Each row is a scan's name, its result, and its values for the columns `more`."""
     scores = [f"p_{name}" for name in classes] or ["opacity"]  # the built-in detector has no classes
-    header = ["scan", "decision", "reason", *scores, "uncertainty", "key_slices", "entropy"]
+    header = ["scan", "decision", "reason", *scores, "uncertainty", "key_slices", "entropy", *more]
     cells = (
         vars(result)
         | {f"p_{name}": value for name, value in result.probabilities.items()}
         | {"scan": scan, "key_slices": " ".join(map(str, result.key_slices)), "notes": " ".join(result.notes)}
         | {"entropy": result.scores.get("entropy")}
+        | {"key_images": " ".join(f'"{name}"' if " " in name else name for name in result.key_images)}
         | rest
         for scan, result, rest in rows
     )
-    write_csv(path, [*header, *more, "notes"], cells)
+    write_csv(path, [*header, "notes", "key_images", "key_positions", "series", "accession"], cells)
 
 
 def _cell(value: Any) -> Any:
     if isinstance(value, str):
         return FORMULA.sub(r"\1'", value)
+    if isinstance(value, list):
+        # A spreadsheet would add up "-52 -60". A space stops it as an apostrophe does, and programs can still split it.
+        numbers = " ".join(f"{number:.7g}" for number in value)
+        return f" {numbers}" if len(value) > 1 and value[0] < 0 else numbers
     if not isinstance(value, float):
         return value
     return str(value) if value < 1 and f"{value:.7g}" == "1" else f"{value:.7g}"

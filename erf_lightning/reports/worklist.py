@@ -49,7 +49,8 @@ def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
     def lines() -> Iterator[tuple[str, Result, dict[str, Any]]]:
         for row in rows:
             saved = row.load()
-            yield row.name, _result(row, saved), {"scored_at": saved.scored_at, "in_inbox": str(row.present).lower()}
+            more = {"scored_at": saved.scored_at, "in_inbox": str(row.present).lower()}
+            yield row.name, _result(row, saved), more | {"series": saved.series, "accession": saved.accession}
 
     write_predictions(out / "predictions.csv", worklist.model.classes, lines(), ["scored_at", "in_inbox"])
     limits = {"pictured": MOST_PICTURED, "listed": MOST_LISTED, "total": len(rows)}

@@ -70,7 +70,7 @@ def scans_in(listing: tuple[Folder, Stamps], keep: bool = False, anonymous: bool
         series = _series(stack, rank=seen[len(stack.frames), *names])
         seen[len(stack.frames), *names] += 1
         if anonymous:  # the choice of series needs only to tell a study's patients apart
-            series = series._replace(patient=digest(series.patient, series.study), accession="")
+            series = series._replace(patient=digest(series.patient, series.study))
         details = {"problem": problem or stack.problem, "notes": tuple(stack.notes), "slices": len(stack.frames)}
         found.append(source("dicom", names, series, retry=bool(damaged), stack=stack if keep else None, **details))
     if damaged and not frames:

@@ -15,7 +15,7 @@ from .dicom.series import choose_series
 from .files import Folder, Stamps, natural, walk
 from .source import Source, fingerprint
 
-MEMORY_VERSION = 2  # raise it when `scans_in` would answer otherwise
+MEMORY_VERSION = 3  # raise it when `scans_in` would answer otherwise
 BATCH_FILES = 50_000  # listed before they are opened
 FILES_WORTH_PROCESSES = 5_000
 EMPTY = "the folder is empty. Copy the scan again."
@@ -33,7 +33,7 @@ def find_scans(
     """A Source for every scan, and one with a problem for each path that has none.
 
     The file `memory` spares a later call from opening files whose size and time are unchanged.
-    `anonymous` keeps patient ids and accession numbers out of it, and out of the result.
+    `anonymous` keeps patient ids out of it, and out of the result.
     """
     saved = read_json(memory) if memory else None
     known = saved["folders"] if saved and saved.get("version") == MEMORY_VERSION else {}

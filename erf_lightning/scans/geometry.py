@@ -10,7 +10,8 @@ import numpy as np
 
 from ..errors import ScanError
 from .hounsfield import check_hounsfield
-from .scan import Scan, check_size
+from .numbering import middles
+from .scan import Grid, Scan, check_size
 
 AXES = np.array([[0, 0, -1], [0, 1, 0], [1, 0, 0]])  # where each axis of `Scan.voxels` points
 SAME_PLACE_MM = 0.02
@@ -29,6 +30,7 @@ class VoxelBuffer:
     steps: np.ndarray  # (3, 3): the move that one index along each axis of `voxels` makes, in AXES' terms
     stack_axis: int  # the axis of `voxels` along which the file's planes follow each other
     reverse: bool  # whether they do so backwards
+    long_axis: int  # the axis of `stored` that runs between head and feet
     origin: np.ndarray  # of `stored`, in patient space
     stored_steps: np.ndarray
 
@@ -45,7 +47,7 @@ class VoxelBuffer:
         voxels = np.empty([shape[axis] for axis in order], np.int16)
         stored = voxels[:: signs[0], :: signs[1], :: signs[2]].transpose(np.argsort(order))
         axis = order.index(0)
-        return cls(voxels, stored, steps[order] * signs[:, None], axis, signs[axis] < 0, origin, stored_steps)
+        return cls(voxels, stored, steps[order] * signs[:, None], axis, signs[axis] < 0, order[0], origin, stored_steps)
 
     def scan(self, notes: list[str], depths: np.ndarray | None = None) -> Scan:
         """The filled volume. `depths` are the planes' positions in steps, where they are uneven."""
@@ -64,17 +66,14 @@ class VoxelBuffer:
         affine = np.eye(4)
         affine[:3] = np.c_[(steps @ AXES).T, middle - np.subtract(voxels.shape, 1) / 2 @ steps @ AXES]
         spacing = tuple(round(float(size), 3) for size in np.linalg.norm(steps, axis=1))
-        return Scan(voxels, spacing, notes, affine=affine)
+        stored_affine = np.vstack([np.c_[self.stored_steps.T, self.origin], [0, 0, 0, 1]])
+        source_grid = Grid(tuple(round(index) + 1 for index in last), stored_affine)
+        return Scan(voxels, spacing, notes, affine=affine, source_grid=source_grid)
 
-    def nearest_planes(self, scan: Scan, depths: np.ndarray | None) -> list[int]:
-        """For each slice, the file's plane that lies nearest its middle. None do where the planes are not axial."""
-        assert scan.affine is not None
-        if self.stack_axis:
-            return []
-        _, rows, columns = scan.shape
-        middles = np.array([(index, (rows - 1) / 2, (columns - 1) / 2, 1) for index in range(len(scan))])
-        places = (middles @ scan.affine[:3].T - self.origin) @ np.linalg.inv(self.stored_steps)[:, 0]
-        planes = np.arange(len(self.stored))
+    def nearest_planes(self, scan: Scan, depths: np.ndarray | None = None) -> list[int]:
+        """For each slice, the index nearest its middle, along the file's axis that runs between head and feet."""
+        places = ((middles(scan) - self.origin) @ np.linalg.inv(self.stored_steps))[:, self.long_axis]
+        planes = np.arange(self.stored.shape[self.long_axis])
         return np.interp(places, planes if depths is None else depths, planes).round().astype(int).tolist()
 
 

@@ -29,8 +29,16 @@ class SourceImage(NamedTuple):
 
     file: str  # its name, without the folder
     frame: int = 0  # within a multi-frame DICOM file, from 0
-    number: int | None = None  # DICOM's InstanceNumber
+    number: int | None = None  # DICOM's InstanceNumber, or the slice's place in a volume file, from 1
     uid: str = ""  # DICOM's SOPInstanceUID
+    position: float | None = None  # millimetres towards the head; for DICOM, of ImagePositionPatient
+
+
+class Grid(NamedTuple):
+    """`affine` takes an index into `shape`, and a 1, to DICOM's patient space."""
+
+    shape: tuple[int, ...]
+    affine: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +59,7 @@ class Scan:
     affine: np.ndarray | None = None
     # For each slice; the nearest, if it was resampled. Empty for a coronal or sagittal series.
     source_images: list[SourceImage] = field(default_factory=list)
+    source_grid: Grid | None = None  # the files' own, as (plane, row, column), with any uneven planes made even
 
     def __post_init__(self) -> None:
         if self.voxels.ndim != 3 or not self.voxels.size or self.voxels.dtype not in (np.int16, np.uint8):

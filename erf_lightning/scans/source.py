@@ -49,6 +49,11 @@ class Source:
         own_file = names and (self.kind == "volume" or "/" not in names)
         return os.path.join(str(folder), names.partition("/")[0]) if own_file else str(folder)
 
+    @property
+    def identifiers(self) -> dict[str, str]:
+        """By which a radiologist finds it in a PACS. Only DICOM has them."""
+        return {"series": self.series.number, "accession": self.series.accession} if self.series else {}
+
     def unchanged(self) -> bool:
         """Whether the files are still as they were found."""
         parts = [(f, {name: f.stamp(name) for name in names.split("/") if name}) for f, names in self.parts]

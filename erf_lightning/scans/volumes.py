@@ -80,7 +80,8 @@ def read_volume(files: list[File], notes: list[str]) -> Scan:
             with igzip.open(stream) if start.startswith(GZIP) else stream as unpacked:
                 buffer = _read_nifti(files, unpacked, notes)
     scan = buffer.scan(notes)
-    return replace(scan, acquisition=Acquisition(kind), source_images=[SourceImage(files[0].name)] * len(scan))
+    images = [SourceImage(files[0].name, number=plane + 1) for plane in buffer.nearest_planes(scan)]
+    return replace(scan, acquisition=Acquisition(kind), source_images=images)
 
 
 def _read_nifti(files: list[File], stream: IO[bytes], notes: list[str]) -> VoxelBuffer:

@@ -1,6 +1,6 @@
 """From the classifier's raw answer to a decision."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,6 +52,8 @@ class Result:
     notes: list[str] = field(default_factory=list)
     opacity: float | None = None  # the built-in detector's score, from 0 to 1
     airless: bool = False  # whether some lung seems to hold no air; such a scan comes first among its like
+    key_images: list[str] = field(default_factory=list)  # what a viewer calls each key slice, if it has an image
+    key_positions: list[float] = field(default_factory=list)  # millimetres towards the head, if they are recorded
     # float32 (key slices, rows, columns), on the grid of Scan.voxels. Higher speaks for disease.
     evidence: np.ndarray | None = field(default=None, compare=False, repr=False)
 
@@ -59,6 +61,14 @@ class Result:
     def suspicion(self) -> float:
         """What scans are ranked by: the probability of any disease, or else the opacity."""
         return self.opacity or sum(list(self.probabilities.values())[1:])
+
+    def numbered(self, images: list[str], positions: list[float]) -> "Result":
+        """With its key slices' share of these, which are for every slice of the scan, or empty."""
+        return replace(
+            self,
+            key_images=[images[index] for index in self.key_slices if images],
+            key_positions=[positions[index] for index in self.key_slices if positions],
+        )
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,8 @@ class SavedRow(Screened):
     place: str  # its file or folder
     first_file: str
     study: str  # DICOM's UID
+    series: str = ""  # its number
+    accession: str = ""
     listed: list[str] = field(default_factory=list)  # the notes from finding it, which follow --series
     scored: float  # seconds since the epoch
     left: float | None = None  # when it was first missing from the inbox
@@ -79,6 +81,8 @@ def write_row(file: Path, source: Source, short: str, model: str, screened: Scre
         place=source.path,
         first_file=folder.path if folder.inner is not None else os.path.join(folder.path, names.partition("/")[0]),
         study=study_of(source),
+        series=source.series.number if source.series else "",
+        accession=source.series.accession if source.series else "",
         listed=list(source.notes),
         scored=before.scored if before and before.result == screened.result else time.time(),
     ).save(file)

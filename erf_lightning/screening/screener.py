@@ -14,6 +14,7 @@ from ..errors import ErfError
 from ..reader import read_scan
 from ..sampling.networks import Networks
 from ..sampling.stages import StagedScan
+from ..scans.numbering import image_names, positions
 from ..scans.scan import Scan
 from ..workers import attempt
 from .answer import answer_for
@@ -71,6 +72,7 @@ class Screener:
         owner = self.networks.owner
         answer = owner.ask("classifier", stages.inputs) if owner else answer_for(self.classifier, stages.inputs)
         result = self.policy.conclude(answer, verdict, len(stages), scan.notes)
+        result = result.numbered(image_names(scan), positions(scan))
         if answer.maps is not None and result.key_slices:
             result = replace(result, evidence=evidence_maps(answer.maps, stages.inputs, scan.shape[1:]))
         return result, stages.sample.images

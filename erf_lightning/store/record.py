@@ -8,6 +8,7 @@ from ..anatomy.likeness import sketch
 from ..anatomy.profile import Profile
 from ..anatomy.surroundings import Surroundings, surroundings
 from ..disk import digest
+from ..scans.numbering import image_names, positions
 from ..scans.scan import Acquisition, Scan
 
 PARTS: dict[str, Any] = {"verdict": Verdict, "acquisition": Acquisition, "surroundings": Surroundings}
@@ -36,6 +37,9 @@ class Record:
     surroundings: Surroundings
     sketch: str = ""  # by which near copies are known
     revision: int = 1  # of the rules behind the verdict and the sketch
+    # Each slice's name in a viewer, and its position. They are joined by "/", as lists would fill the memory.
+    images: str = ""
+    positions: str = ""
 
     @classmethod
     def of(cls, scan: Scan, pixels: str, profile: Profile) -> "Record":
@@ -50,7 +54,14 @@ class Record:
             surroundings(scan),
             sketch(scan),
             REVISION,
+            "/".join(image_names(scan)),
+            "/".join(map(str, positions(scan))),
         )
+
+    @property
+    def numbering(self) -> tuple[list[str], list[float]]:
+        images, places = (text.split("/") if text else [] for text in (self.images, self.positions))
+        return images, list(map(float, places))
 
     @property
     def current(self) -> bool:

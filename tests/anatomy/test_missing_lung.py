@@ -94,7 +94,7 @@ def test_a_clipped_apex_is_incomplete():
 
 def test_lungs_that_turn_solid_are_whole_but_carry_a_doubt():
     found = verdict(replace(FINE, voxels=filled(FINE.voxels, 20, np.s_[85:])))
-    assert (found.status, "abruptly after slice 84" in found.reason) == ("ok", True)
+    assert (found.status, "abruptly below slice 84" in found.reason) == ("ok", True)
 
 
 @pytest.mark.parametrize(

@@ -78,4 +78,4 @@ def test_pages_name_no_folder_above_the_one_given_and_the_state_no_patient(ckpt,
         assert (all(name in page for name in names), "secret" in page) == (True, False)
     assert str(tmp_path / "secret/north/a") in rows
     written = b"".join(path.read_bytes() for path in Path("out").rglob("*") if path.is_file()).lower()
-    assert (b"mrn-4471" in written, b"acc-9902" in written) == (False, False)
+    assert (b"mrn-4471" in written, b"acc-9902" in written) == (False, True)

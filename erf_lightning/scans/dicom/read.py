@@ -45,14 +45,16 @@ def read_dicom(source: Source, notes: list[str]) -> Scan:
         date=tags.get("StudyDate", ""),
     )
     scan = buffer.scan(notes, depths)
-    images = [_source_image(frames[plane]) for plane in buffer.nearest_planes(scan, depths)]
+    nearest = [] if buffer.stack_axis else buffer.nearest_planes(scan, depths)  # a coronal image is no slice
+    images = [_source_image(frames[plane]) for plane in nearest]
     return replace(scan, acquisition=acquisition, source_images=images)
 
 
 def _source_image(frame: Frame) -> SourceImage:
     number = frame.tags.get("InstanceNumber")
     whole = int(number) if isinstance(number, float) and number.is_integer() else None
-    return SourceImage(frame.file.name, frame.index, whole, frame.tags.get("SOPInstanceUID", ""))
+    position = frame.tags["ImagePositionPatient"][2]
+    return SourceImage(frame.file.name, frame.index, whole, frame.tags.get("SOPInstanceUID", ""), position)
 
 
 def _step(stack: Stack, notes: list[str]) -> tuple[np.ndarray, np.ndarray | None]:
