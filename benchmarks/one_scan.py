@@ -32,7 +32,7 @@ def run(bench: Bench) -> None:
         "Find the files and parse their headers": lambda: find_scans([path]),
         "Decode and rescale": lambda: read_source(source),
         "Lung profile": lambda: lung_profile(scan),
-        "Look for airless lung, and pick": lambda: lesion(stages, recipe.slices),
+        "Look for airless lung, and pick": lambda: (vars(stages).pop("survey", None), lesion(stages, recipe.slices)),
         "Crop the picks": lambda: threaded(cropper(scan, recipe.crop_shape), picks),
         "Backbone": lambda: screener.networks.run("backbone", images, chests),
         "Detector, heads and maps": lambda: evidence_maps(

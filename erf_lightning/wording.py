@@ -16,3 +16,10 @@ def rounded(value: float, digits: int, whole: int) -> str:
             return f"{value:.{places}f}"
     least = 10.0**-places
     return f"<{least:.{places}f}" if value < whole / 2 else f">{whole - least:.{places}f}"
+
+
+def percents_apart(first: float, second: float) -> tuple[str, str]:
+    """For a value beside the threshold that it failed: with as many digits as tell the two apart."""
+    pairs = ((rounded(100 * first, digits, 100), rounded(100 * second, digits, 100)) for digits in range(5))
+    texts = next((pair for pair in pairs if pair[0] != pair[1]), None)
+    return (f"{texts[0]}%", f"{texts[1]}%") if texts else (percent(first), percent(second))

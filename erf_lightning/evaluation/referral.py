@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from ..wording import percent, percents_apart
 from .metrics import REVIEW, auroc
 from .resampling import interval, patient_shares
 
@@ -52,16 +53,30 @@ class Rule:
 
     def decide(self, probabilities: np.ndarray, uncertainty: float, distance: float, flaw: str = "") -> tuple[int, str]:
         """A class or REVIEW, and the reason for a review. A scan with a `flaw` is never cleared."""
-        best = int(probabilities.argmax())
+        best, disease, looks = int(probabilities.argmax()), float(probabilities[1:].sum()), impression(probabilities)
         if not distance <= self.novel_above:
-            return REVIEW, "It is unlike the training scans."
+            return REVIEW, f"{looks}, but is unlike the training scans: stranger than {1 - NOVEL_SHARE:.0%} of them."
         if not self.above_chance or (best == 0 and self.fault):
-            return REVIEW, f"Nobody is cleared, because {self.fault}."
+            return REVIEW, f"{looks}. Nobody is cleared, because {self.fault}."
         if best == 0 and flaw:
-            return REVIEW, "It looks normal, but cannot be cleared."
-        if best == 0 and not probabilities[1:].sum() < self.clear_below:
-            return REVIEW, "Disease is not unlikely enough to clear it."
-        return (REVIEW, "The model is uncertain.") if uncertainty > self.uncertain_above else (best, "")
+            return REVIEW, f"{looks}, but cannot be cleared."
+        if best == 0 and not disease < self.clear_below:
+            chance, threshold = percents_apart(disease, self.clear_below)
+            return REVIEW, f"{impression(probabilities, chance)}, and only a scan under {threshold} is cleared."
+        if uncertainty > self.uncertain_above:
+            usual = f"{1 - UNCERTAIN_SHARE:.0%} of the training scans"
+            return REVIEW, f"{looks}, but the model is more uncertain than on {usual}."
+        return best, ""
+
+
+def looks_diseased(probabilities: np.ndarray) -> bool:
+    return bool(probabilities[0] < 0.5)
+
+
+def impression(probabilities: np.ndarray, chance: str = "") -> str:
+    """How the reason for a review begins."""
+    chance = chance or percent(float(probabilities[1:].sum()))
+    return f"It looks {'diseased' if looks_diseased(probabilities) else 'healthy'} (chance of disease {chance})"
 
 
 def against_chance(bounds: list[float] | None, patients: int) -> Literal["better", "no better", "unknown"]:

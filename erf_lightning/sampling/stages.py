@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from ..anatomy.airless import Airless, airless_lung
 from ..anatomy.lungs import Section
-from ..anatomy.profile import Profile, lung_sections
+from ..anatomy.profile import Profile, lung_profile, lung_sections, step_mm
 from ..errors import ErfError
 from ..scans.scan import Scan
 from .networks import Networks
@@ -75,6 +76,15 @@ class StagedScan:
     def sections(self) -> list[Section]:
         """The body and the lungs in each slice of the profile. They are not stored, so they need the scan's files."""
         return lung_sections(self.read())
+
+    @cached_property
+    def survey(self) -> tuple[Profile, Airless]:
+        """The lungs with air and without. Like `sections`, it needs the scan's files."""
+        if (whole := self.read()).hounsfield:
+            profile, sections = self.profile, self.sections
+        else:  # the stored profile's grey scale takes in the room, which must not move a pick
+            profile = lung_profile(whole, sections := lung_sections(whole, body_only=True))
+        return profile, airless_lung(profile, sections, step_mm(whole))
 
     def take(self, indices: Any) -> Sample:
         """The sample made of these whole slices, in anatomical order."""

@@ -23,7 +23,7 @@ class Uncalibrated(Policy):
     def conclude(self, answer: Answer, verdict: Verdict, slices: int, notes: list[str]) -> Result:
         return Result(
             "review",
-            f"Ranked by opacity, and neither flagged nor cleared. {remark_on(verdict)}".strip(),
+            remark_on(verdict),
             key_slices=answer.picks,
             influence=answer.influence,
             notes=notes,

@@ -6,6 +6,8 @@ import numpy as np
 from ..sampling.table import Output
 
 EDGE = 0.5  # a patch with less chest than this is drawn weaker, as it counts for less
+PLAIN_FROM = 0.3  # of opacity, or of the probability of disease; below it, the evidence is called and drawn weak
+HEAT_RGB, MOST_COVER = (255, 90, 0), 0.6
 
 
 def evidence_maps(scores: np.ndarray, patches: Output, shape: tuple[int, ...]) -> np.ndarray:
@@ -20,3 +22,12 @@ def evidence_maps(scores: np.ndarray, patches: Output, shape: tuple[int, ...]) -
         if (part := plane[top:bottom, left:right]).size:
             part[:] = cv2.resize(grid, part.shape[::-1], interpolation=cv2.INTER_CUBIC).clip(floor)
     return maps
+
+
+def heat(evidence: np.ndarray, suspicion: float) -> np.ndarray:
+    """The evidence as every picture and export shows it, from 0 to 1.
+
+    It is the root of the odds against the hottest point's, and fainter in a scan that looks well.
+    """
+    odds = np.exp((evidence - evidence.max()) / 2)
+    return (odds - odds.min()) * np.float32(min(1, suspicion / PLAIN_FROM))

@@ -8,7 +8,7 @@ import numpy as np
 from ..anatomy.chest import Verdict
 from ..evaluation.calibration import Calibration, entropy, fit_calibration, softmax
 from ..evaluation.metrics import REVIEW
-from ..evaluation.referral import Rule, fit_rule
+from ..evaluation.referral import Rule, fit_rule, impression
 from .scope import Scope
 
 NOT_SCORED = "not scored"
@@ -114,7 +114,7 @@ class Policy:
         scores = answer.scores(probabilities)
         remark = remark_on(verdict)
         if objection := self.scope.objection(verdict.extent, slices):
-            choice, reason = REVIEW, objection
+            choice, reason = REVIEW, f"{impression(probabilities)}. {objection}"
         elif verdict.extent == "excerpt":
             choice, reason = self.rule.decide(probabilities, scores[self.score], answer.distance)
             remark = f"Only part of the chest was seen: an excerpt of {slices} slice{'s' if slices > 1 else ''}."

@@ -20,6 +20,7 @@ from ..workers import attempt
 from .answer import answer_for
 from .built_in import built_in_checkpoint
 from .checkpoint import Checkpoint
+from .finding import with_finding
 from .maps import evidence_maps
 from .policy import Result, refusal
 
@@ -75,7 +76,7 @@ class Screener:
         result = result.numbered(image_names(scan), positions(scan))
         if answer.maps is not None and result.key_slices:
             result = replace(result, evidence=evidence_maps(answer.maps, stages.inputs, scan.shape[1:]))
-        return result, stages.sample.images
+        return with_finding(result, stages, verdict.extent == "whole"), stages.sample.images
 
     def run_together(self, network: str, scans: list[Any]) -> list[Any]:
         """For the workers of the process that owns the GPU."""

@@ -36,7 +36,7 @@ def test_cut_unsuitable_and_unfamiliar_scans_are_never_cleared(ckpt):
     assert (belly.decision, belly.probabilities) == ("not scored", {})
     noise = np.random.default_rng(0).normal(0, 150, scan.voxels.shape).astype(np.int16)
     noisy = screener.predict(replace(scan, voxels=scan.voxels + noise))
-    assert (noisy.decision, noisy.reason) == ("review", "It is unlike the training scans.")
+    assert (noisy.decision, "but is unlike the training scans" in noisy.reason) == ("review", True)
 
 
 def test_checkpoint_loads_safely_and_predicts_offline_without_lightning(ckpt, cohort, monkeypatch):

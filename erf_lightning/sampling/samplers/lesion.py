@@ -5,8 +5,8 @@ from math import ceil
 
 import numpy as np
 
-from ...anatomy.airless import Airless, airless_lung
-from ...anatomy.profile import Profile, lung_profile, lung_sections, step_mm
+from ...anatomy.airless import Airless
+from ...anatomy.profile import Profile
 from ..stages import Sample, StagedScan
 from .even import even
 
@@ -20,11 +20,7 @@ WIDEST_GAP = 1 / 3  # of the lungs' length; no stretch so long goes without a pi
 def lesion(scan: StagedScan, budget: int) -> Sample:
     if len(scan) <= budget:
         return even(scan, budget)
-    if (whole := scan.read()).hounsfield:
-        profile, sections = scan.profile, scan.sections
-    else:  # the stored profile's grey scale takes in the room, which must not move a pick
-        profile = lung_profile(whole, sections := lung_sections(whole, body_only=True))
-    airless = airless_lung(profile, sections, step_mm(whole))
+    profile, airless = scan.survey
     return scan.take(lesion_picks(profile, airless, budget)) if airless.chest.any() else even(scan, budget)
 
 
