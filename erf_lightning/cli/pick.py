@@ -6,12 +6,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..access import as_private_as
 from ..anatomy.chest import judge_chest
-from ..anatomy.lungs import ASSUMED_FIELD_MM
-from ..anatomy.profile import step_mm
+from ..anatomy.coronal import coronal_view
 from ..errors import ErfError, ScanError
 from ..reader import read_source
 from ..sampling.networks import NetworkPlan
@@ -19,13 +16,13 @@ from ..sampling.recipe import RECIPES
 from ..sampling.stages import StagedScan
 from ..scans.find import find_scans
 from ..scans.names import relative_to
-from ..scans.scan import to_grey
 from ..scans.source import Source
 from ..workers import Workers
 from .arguments import add_device, scans_parser
 from .main import UNSCORED
 
 MOST_DRAWN = 200  # slices in one figure
+CORONAL_PIXELS = 440
 
 
 def pick(argv: list[str], **about: str) -> int:
@@ -89,7 +86,4 @@ def _pick(networks: NetworkPlan, draw: bool, source: Source) -> tuple[dict[str, 
     row = {"slices": len(stages), "picks": stages.sample.indices.tolist(), "reason": reason, "notes": scan.notes}
     if not draw:
         return row, None
-    _, rows, columns = scan.shape
-    coronal = to_grey(np.ascontiguousarray(scan.voxels[:, rows * 11 // 20]), recipe.window)  # just behind the heart
-    aspect = step_mm(scan) / (scan.spacing[2] if scan.spacing else ASSUMED_FIELD_MM / columns)
-    return row, (stages.sample.images, coronal, aspect, bool(scan.spacing))
+    return row, (stages.sample.images, coronal_view(scan, CORONAL_PIXELS), len(scan), bool(scan.spacing))

@@ -17,8 +17,8 @@ class Picked(NamedTuple):
     name: str
     picks: list[int]
     images: np.ndarray
-    coronal: np.ndarray  # uint8 (slices, columns)
-    aspect: float  # a slice's thickness over a column's width
+    coronal: np.ndarray  # uint8, in its true shape
+    slices: int
     sides: bool
 
 
@@ -30,8 +30,9 @@ def draw_picks(scans: list[Picked], path: Path) -> None:
         panel.suptitle(scan.name, parse_math=False)
         grid = panel.add_gridspec(rows, COLUMNS + 2)
         view = panel.add_subplot(grid[:, :2])
-        view.imshow(scan.coronal, cmap="gray", vmin=0, vmax=255, aspect=scan.aspect)
-        view.hlines(scan.picks, 0, scan.coronal.shape[1] - 1, MARK, linewidth=0.8)
+        aspect = len(scan.coronal) / scan.coronal.shape[1] / scan.slices
+        view.imshow(scan.coronal, cmap="gray", vmin=0, vmax=255, aspect=aspect, extent=(0, 1, scan.slices - 0.5, -0.5))
+        view.hlines(scan.picks, 0, 1, MARK, linewidth=0.8)
         view.set(
             xticks=[], ylabel="Slice, from the head", xlabel="The patient's right is on the left" if scan.sides else ""
         )
