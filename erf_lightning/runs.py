@@ -14,13 +14,29 @@ from .errors import ErfError, some
 VERSION = 1
 STATE = ".erf"
 EXTENDED = "extended"  # in STATE, while the results are those of fewer epochs than the run now has
+OWNED = "owns-"  # in STATE, before the name of each of `own_folders`
 OUTPUTS = ("best.ckpt", "split.json", "metrics.json", "predictions.csv", "report.html", "results.csv", "tables.md")
 
 
 def results_in(out: Path) -> list[Path]:
     """What ERF may have written there. The folder itself can be the user's own."""
     names = (STATE, *OUTPUTS, "logs", "curve.json", "uncertainty.csv", "accuracy_time.png")
-    return [out / name for name in names] if (out / STATE).exists() else []
+    return [out / name for name in (*names, *own_folders(out))] if (out / STATE).exists() else []
+
+
+def own_folders(out: str | Path) -> list[str]:
+    """The names of those in `out` that ERF fills with pictures and exports. They must never be taken for scans."""
+    return [mark.name.removeprefix(OWNED) for mark in Path(out, STATE).glob(f"{OWNED}*")]
+
+
+def claim_subfolder(out: Path, name: str) -> None:
+    """Make it one of `own_folders`, unless it is the user's."""
+    folder = out / name
+    if name not in own_folders(out) and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise ErfError(f"{folder.absolute()} exists, and ERF did not write it. Move it, or give another --out.")
+    (out / STATE / f"{OWNED}{name}").touch()
+    for draft in folder.glob(f"{DRAFT}*"):  # left by a run that was killed
+        remove(draft)
 
 
 def saved_settings(out: Path) -> dict[str, Any]:

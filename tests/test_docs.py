@@ -31,7 +31,9 @@ def test_the_guide_to_your_own_scans_and_the_python_example(capsys):
     for block in blocks(ROOT / "docs/your-scans.md", "sh"):
         ran = run(erf, *shlex.split(block)[1:], "--workers", 0)  # starting them would take most of the time
         assert ran.status == 0, ran.err
-    assert len(rows_of("worklist/predictions.csv")) == 4
+    Path("other").rename("inbox")
+    assert run(erf, *shlex.split(blocks(ROOT / "docs/worklist.md", "sh")[-1])[1:], "--workers", 0).status == 0
+    assert len(rows_of("worklist/predictions.csv")) == len(list(Path("worklist/nifti").iterdir())) == 4
     exec(blocks(ROOT / "docs/python.md", "python")[0], {})
     assert "scans holds 10 scans" in capsys.readouterr().out
 

@@ -119,6 +119,7 @@ def test_a_checkpoint_is_tested_on_the_scans_that_it_held_out(files):
 def test_a_worklist_keeps_every_row_and_probability_and_gets_todays_verdicts(inbox):
     before = {Path(row["scan"]).name: row for row in rows_of("worklist/predictions.csv")}
     assert holds("worklist", "DICOM-ID")
+    pictures = {path.read_bytes() for path in Path("worklist/.erf/rows").glob("*.jpg")}
     shutil.rmtree("in/11")
     Path("in").rename(inbox)
     assert run(erf, "predict", "--ckpt", "even/best.ckpt", inbox, "--workers", 0).status == 0
@@ -131,3 +132,4 @@ def test_a_worklist_keeps_every_row_and_probability_and_gets_todays_verdicts(inb
     assert ("blank" in before["0"]["reason"], "blank" in after["0"]["reason"]) == (False, True)
     assert (after["11"]["in_inbox"], "earlier ERF" in after["11"]["reason"]) == ("false", True)
     assert not holds("worklist", "DICOM-ID")
+    assert pictures & {path.read_bytes() for path in Path("worklist/report_files").iterdir()}  # of the scan that left

@@ -1,6 +1,7 @@
 """`erf fit` and `erf cv`. Each saves its work as it goes, in the folder `state`, and resumes from there."""
 
 import sys
+from collections import Counter
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +15,7 @@ from ..evaluation.referral import Rule
 from ..loading.cached import CachedCohort
 from ..options.training import Config
 from ..runs import EXTENDED
-from ..screening.checkpoint import Checkpoint
+from ..screening.checkpoint import Checkpoint, Training
 from ..screening.policy import Answer, Policy
 from ..training.callbacks import TrainingFiles
 from .assessment import Assessment, audit_cohort, conclude
@@ -112,9 +113,17 @@ def _save(
         warnings=warnings,
         sketches=sorted({cohort.entries[row].record.sketch for row in rows} - {""}),
         lightning={"pytorch-lightning_version": lightning.__version__, "hyper_parameters": dict(model.module.hparams)},
+        training=_training(cohort, rows),
     )
     if model.module.curve:
         write_json(out / "curve.json", model.module.curve, 1)
     checkpoint.save(out / "best.ckpt")
     (state / EXTENDED).unlink(missing_ok=True)
     return checkpoint
+
+
+def _training(cohort: CachedCohort, rows: np.ndarray) -> Training:
+    scans = np.bincount(cohort.labels[rows], minlength=len(cohort.classes)).tolist()
+    counts = Counter(cohort.entries[row].record.acquisition.scanner for row in rows)
+    scanners = [] if cohort.phantoms else [name for name, _ in counts.most_common() if name]
+    return Training(scans, len(set(cohort.patients[rows])), cohort.phantoms, scanners)

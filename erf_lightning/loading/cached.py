@@ -62,6 +62,10 @@ class CachedCohort:
         return [entry.record.digest for entry in self.entries]
 
     @property
+    def phantoms(self) -> bool:
+        return all(entry.record.acquisition.scanner.startswith("Phantom") for entry in self.entries)
+
+    @property
     def on_stand_ins(self) -> bool:
         """Whether any patches were cut from stored slices. They differ from those of the files."""
         return self.recipe.patches and any(entry.stand_in for entry in self.entries)

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+import cv2
 import numpy as np
 
 from ..cohorts.table import normalised
@@ -18,13 +19,14 @@ from ..experiments.verdicts import fold_warnings, missed, objections_of_test, sh
 from ..options.training import Config
 from ..scans.names import relative_to
 from ..screening.checkpoint import Checkpoint
+from ..screening.pictures import captions_of, jpeg, most_telling, sheet
 from ..screening.policy import NOT_SCORED, Result
-from ..screening.thumbnails import thumbnails
 from .charts import charts
 from .page import data_url, write_page
 from .spreadsheet import write_predictions
 
 WORST_ERRORS = 8
+THUMBNAILS, THUMBNAIL_PIXELS = 8, 160
 MOST_GROUPS = 20
 LIBRARIES = ("torch", "lightning", "scikit-learn", "pydicom", "numpy")
 
@@ -78,7 +80,7 @@ def write_evaluation(
         sketched=bool(checkpoint.sketches),
         missed=missed(metrics),
         short=(short := relative_to(cohort.roots)),
-        phantoms=all(entry.record.acquisition.scanner.startswith("Phantom") for entry in cohort.entries),
+        phantoms=cohort.phantoms,
         sizes=[((outcomes.labels == i).sum(), len(set(outcomes.patients[outcomes.labels == i]))) for i in numbers],
         predicted=[[predicted[i, j] for j in numbers] for i in numbers],
         decided=[[decided[i, j] for j in (*numbers, REVIEW)] for i in numbers],
@@ -130,16 +132,16 @@ def _worst_errors(assessment: Assessment) -> Iterator[dict[str, Any]]:
     right = outcomes.probabilities[np.arange(len(outcomes.labels)), outcomes.labels]
     for row in [row for row in np.lexsort((right, outcomes.decisions != 0)) if outcomes.wrong[row]][:WORST_ERRORS]:
         entry, result = assessment.cohort.entries[row], assessment.results[row]
-        picture, captions = thumbnails(result, entry.read("sample").array)
+        images = entry.read("sample").array
+        shown = most_telling(result, len(images), THUMBNAILS)
+        small = [cv2.resize(image, (THUMBNAIL_PIXELS,) * 2, interpolation=cv2.INTER_AREA) for image in images[shown]]
         yield {
             "scan": entry.case.source.name,
-            "kind": {0: "cleared", REVIEW: "review"}.get(outcomes.decisions[row], "flagged"),
+            "kind": result.kind,
             "result": result,
-            "picture": data_url(picture),
-            "captions": captions,
+            "picture": data_url(jpeg(sheet(small, len(small)))),
+            "captions": captions_of(result, shown),
             "sides": bool(entry.record.spacing),
             "slices": entry.record.slices,
             "label": entry.case.label,
-            "left": False,
-            "scored_at": None,
         }

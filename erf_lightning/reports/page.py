@@ -1,5 +1,6 @@
-"""Fill a template. Everything in it is escaped, and every picture is inside the page."""
+"""Fill a template. Everything in it is escaped."""
 
+import re
 from base64 import b64encode
 from pathlib import Path
 from typing import Any
@@ -8,11 +9,22 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from .. import __version__
 from ..disk import drafting
+from ..screening.policy import Result
 from ..wording import decimal, percent
 
 
 def data_url(content: bytes, kind: str = "jpeg") -> str:
     return f"data:image/{kind};base64,{b64encode(content).decode()}"
+
+
+def slice_title(result: Result, index: int | None) -> str:
+    """The caption of the key slice `index`, or of a blend."""
+    if index is None:
+        return "Blend of slices"
+    if not result.key_images:
+        return f"Slice {index + 1} from the head"
+    name = result.key_images[result.key_slices.index(index)]
+    return f"Image {name}" if re.fullmatch(r"[-\d:]+", name) else name
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
@@ -22,6 +34,6 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         undefined=StrictUndefined,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": percent, "decimal": decimal}
+    environment.filters |= {"percent": percent, "decimal": decimal, "slice_title": slice_title}
     with drafting(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
         file.writelines(environment.get_template(template).generate(version=__version__, **values))

@@ -1,61 +1,74 @@
 """The worklist's two files: predictions.csv and report.html."""
 
+import re
+from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import datetime
+from hashlib import sha256
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
 from ..anatomy.chest import REVISION
-from ..screening.policy import NOT_SCORED, Result
-from ..screening.rows import SavedRow
-from ..screening.worklist import Worklist, WorklistRow
+from ..screening.policy import KINDS, Result
+from ..screening.rows import PICTURES, SavedRow, picture_files
+from ..screening.worklist import ScreenerPlan, Worklist, WorklistRow
 from ..wording import decimal
 from .page import data_url, write_page
 from .spreadsheet import write_predictions
+from .worklist_row import page_row
 
-MOST_PICTURED = 1000  # scans; with more, the page would no longer open quickly
-MOST_LISTED = 5000
-KINDS = ("flagged", "review", "unscored", "cleared")
+MOST_EMBEDDED_BYTES = 15_000_000  # of pictures, which become 20 MB of text: a page that mail still takes
+FOR_RESEARCHERS = re.compile(r" \(AUROC [^)]*\)")
 
 
-def write_worklist(worklist: Worklist, out: Path) -> Counter[str]:
+def write_worklist(worklist: Worklist, model: ScreenerPlan, out: Path) -> Counter[str]:
     """Returns how many scans of each kind are in the inbox."""
-
-    def kind(row: WorklistRow) -> str:
-        named = {"review": "review", NOT_SCORED: "unscored", row.healthy: "cleared"}
-        return named.get(row.decision, "flagged")
-
-    rows = sorted(worklist.rows, key=lambda row: (not row.present, KINDS.index(kind(row)), row.rank))
-    counts = Counter(kind(row) for row in rows if row.present)
-
-    def cards() -> Iterator[dict[str, Any]]:
-        for place, row in enumerate(rows[:MOST_LISTED]):
-            saved, picture = row.load(), row.file.with_suffix(".jpg")
-            shown = place < MOST_PICTURED and saved.captions and picture.exists()
-            yield {
-                "scan": row.short_name,
-                "kind": kind(row),
-                "result": _result(row, saved),
-                "picture": data_url(picture.read_bytes()) if shown else None,
-                "captions": saved.captions,
-                "sides": saved.sides,
-                "slices": saved.slices,
-                "label": None,
-                "left": not row.present,
-                "scored_at": saved.scored_at,
-            }
-
-    def lines() -> Iterator[tuple[str, Result, dict[str, Any]]]:
-        for row in rows:
-            saved = row.load()
-            more = {"scored_at": saved.scored_at, "in_inbox": str(row.present).lower()}
-            yield row.name, _result(row, saved), more | {"series": saved.series, "accession": saved.accession}
-
-    write_predictions(out / "predictions.csv", worklist.model.classes, lines(), ["scored_at", "in_inbox"])
-    limits = {"pictured": MOST_PICTURED, "listed": MOST_LISTED, "total": len(rows)}
-    write_page(out / "report.html", "worklist.html", cards=cards(), counts=counts, **limits, **worklist.model._asdict())
+    rows = sorted(worklist.rows, key=lambda row: (not row.present, list(KINDS).index(row.kind), row.rank))
+    counts = Counter(row.kind for row in rows if row.present)
+    write_predictions(out / "predictions.csv", worklist.model.classes, _lines(rows), ["scored_at", "in_inbox"])
+    script = files(__package__).joinpath("templates/worklist.js").read_text("utf-8")
+    write_page(
+        out / "report.html",
+        "worklist.html",
+        rows=_page_rows(rows, ranked=not worklist.model.classes),
+        counts=counts,
+        total=len(rows),
+        kinds=KINDS,
+        model=worklist.model,
+        name=f"{'/'.join(model.path.parts[-2:])} ({model.digest[:8]})" if model.path else "the built-in detector",
+        warnings=[FOR_RESEARCHERS.sub("", text) for text in worklist.model.warnings],
+        made=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
+        folder=PICTURES,
+        script=script,
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
     return counts
+
+
+def _lines(rows: list[WorklistRow]) -> Iterator[tuple[str, Result, dict[str, Any]]]:
+    for row in rows:
+        saved = row.load()
+        more = {"scored_at": saved.scored_at, "in_inbox": str(row.present).lower()}
+        yield row.name, _result(row, saved), more | {"series": saved.series, "accession": saved.accession}
+
+
+def _page_rows(rows: list[WorklistRow], ranked: bool) -> Iterator[dict[str, Any]]:
+    """The most urgent scans' pictures go into the page, and the others are loaded from beside it when asked for."""
+    room = MOST_EMBEDDED_BYTES
+    for row in rows:
+        paths = {name: path for name, path in picture_files(row.file).items() if path.exists()}
+        room -= sum(path.stat().st_size for path in paths.values())
+        pictures = {
+            name: data_url(path.read_bytes(), "png" if path.suffix == ".png" else "jpeg")
+            if room >= 0
+            else f"{PICTURES}/{path.name}"
+            for name, path in paths.items()
+        }
+        saved = row.load()
+        yield page_row(row, replace(saved, result=_result(row, saved)), pictures, ranked)
 
 
 def _result(row: WorklistRow, saved: SavedRow) -> Result:
@@ -66,4 +79,5 @@ def _result(row: WorklistRow, saved: SavedRow) -> Result:
         remarks.append("From an earlier checkpoint: the scan has left the inbox.")
     if saved.read and saved.revision != REVISION:
         remarks.append("Judged by an earlier ERF, whose checks for missing lung were weaker: screen it again.")
-    return replace(saved.result, reason=" ".join(remarks).strip())
+    unexported = [f"Not exported to {kind}/: {each.problem}" for kind, each in saved.exports.items() if each.problem]
+    return replace(saved.result, reason=" ".join(remarks).strip(), notes=saved.result.notes + unexported)

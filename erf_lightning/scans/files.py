@@ -12,6 +12,7 @@ from math import prod
 from typing import IO, NamedTuple
 
 from ..errors import NO_MEMORY, ErfError, ScanError, out_of_memory
+from ..runs import STATE, own_folders
 from .scan import check_size
 
 Stamps = dict[str, tuple[int, int]]  # file name -> size, and time of change (in a zip: checksum)
@@ -135,13 +136,15 @@ def walk(root: str) -> Iterator[tuple[Folder, Stamps | str]]:
                 yield Folder(parent), {name: Folder(parent).stamp(name)}
             continue
         try:
-            entries = sorted((e for e in os.scandir(path) if _visible(e.name)), key=lambda e: natural(e.name))
+            listed = {e.name: e for e in os.scandir(path)}
         except OSError as error:
             yield Folder(path), f"it cannot be listed ({error.strerror}). Check its permissions."
             continue
+        results = own_folders(path) if STATE in listed else []  # a worklist may lie inside its inbox
+        entries = [listed[name] for name in sorted(listed, key=natural) if _visible(name) and name not in results]
         deeper = {e.name: e for e in entries if e.is_dir() or e.name.casefold().endswith(".zip")}
         files = [e.name for e in entries if e.name not in deeper and (e.is_file() or e.is_symlink())]
-        if files or not deeper:
+        if files or not (deeper or STATE in listed):
             yield Folder(path), {name: Folder(path).stamp(name) for name in files}
         for child in reversed(deeper.values()):
             target = os.path.realpath(child) if child.is_symlink() else os.path.join(real[-1], child.name)

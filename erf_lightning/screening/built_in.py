@@ -15,7 +15,7 @@ from .scope import Scope
 
 WARNING = (
     "No model was given, so the built-in detector ranks the scans by opacity. It is calibrated for no one, "
-    "and flags and clears nobody: every scan must be read. `erf cv` trains a model that can."
+    "and flags and clears nobody: every scan must be read."
 )
 
 
@@ -38,4 +38,4 @@ def built_in_checkpoint() -> Checkpoint:
     classifier.detector = detector
     rule = Rule(0, 0, 0, 0, lacking=0, above_chance=False, too_few=True)
     policy = Uncalibrated([], "entropy", Calibration(1, [0, 0]), rule, Scope([], []))
-    return Checkpoint(RECIPES["fast"], classifier.eval(), {}, policy, [], [], {}, [WARNING], [], {})
+    return Checkpoint(RECIPES["fast"], classifier.eval(), {}, policy, [], [], {}, [WARNING], [], {}, None)

@@ -2,9 +2,9 @@
 
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..errors import ErfError
+from ..errors import ErfError, some
 from ..models.architecture import Architecture
 from ..models.classifier import Classifier, make_classifier
 from ..models.weights import load_tensors, save_tensors
@@ -14,6 +14,15 @@ from .policy import Policy
 
 VERSION = 2
 LIGHTNING = ("pytorch-lightning_version", "hyper_parameters")
+
+
+class Training(NamedTuple):
+    """What a model learnt from."""
+
+    scans: list[int]  # of each class
+    patients: int
+    simulated: bool
+    scanners: list[str]  # the commonest first
 
 
 @dataclass(frozen=True)
@@ -28,6 +37,19 @@ class Checkpoint:
     warnings: list[str]  # the audit's verdict
     sketches: list[str]  # by which near copies of the training scans are known; version 1 has none
     lightning: dict[str, Any]  # the entries beside `state_dict` that make the file a Lightning checkpoint too
+    training: Training | None  # version 1 has none
+
+    @property
+    def trained_on(self) -> str:
+        """For a reader of its results."""
+        if not self.trained:
+            return "healthy slices of public chest CT, into which made-up opacities were pasted"
+        if not self.training:
+            return f"{len(self.trained)} scans: {self.policy.scope.text}"
+        scans, patients, simulated, scanners = self.training
+        classes = ", ".join(f"{count} {name}" for name, count in zip(self.policy.classes, scans, strict=True))
+        text = f"{sum(scans)} scans of {patients} {'phantoms' if simulated else 'patients'} ({classes})"
+        return f"{text}: {self.policy.scope.text}" + (f", from {some(scanners, 3)}" if scanners else "")
 
     def save(self, path: Path) -> None:
         values: dict[str, Any] = vars(self) | {
@@ -35,6 +57,7 @@ class Checkpoint:
             "recipe": asdict(self.recipe),
             "revisions": revisions(last_stage(self.recipe), self.recipe),
             "policy": self.policy.plain(),
+            "training": self.training and list(self.training),
             "architecture": asdict(self.classifier.architecture),
             "classifier": {name: tensor.cpu() for name, tensor in self.classifier.state_dict().items()},
         }
@@ -58,6 +81,7 @@ class Checkpoint:
         classifier.load_state_dict(values["classifier"])
         values |= {"recipe": Recipe(**values["recipe"]), "policy": Policy.from_plain(values["policy"])}
         values["classifier"] = classifier.eval()
+        values["training"] = Training(*values["training"]) if values.get("training") else None
         values.pop("state_dict", None)
         lightning = {name: values.pop(name) for name in LIGHTNING if name in values}
         calibrated_on = values.pop("revisions", {})

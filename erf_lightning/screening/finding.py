@@ -24,9 +24,9 @@ def strongest(result: Result) -> int:
 
 def with_finding(result: Result, stages: StagedScan, whole: bool) -> Result:
     """The finding leads the reason where it is the news. A cleared scan has none. `whole` is said of the lungs."""
-    probabilities = np.array(list(result.probabilities.values()))
-    if result.decision == next(iter(result.probabilities), None):
+    if result.kind == "cleared":
         return result
+    probabilities = np.array(list(result.probabilities.values()))
     plain = looks_diseased(probabilities) if len(probabilities) else result.suspicion >= PLAIN_FROM
     sentences = [_finding(result, stages, whole, plain), result.reason]
     return replace(result, reason=" ".join(sentences if plain and not result.airless else sentences[::-1]).strip())

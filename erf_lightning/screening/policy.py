@@ -12,6 +12,7 @@ from ..evaluation.referral import Rule, fit_rule, impression
 from .scope import Scope
 
 NOT_SCORED = "not scored"
+KINDS = {"flagged": "Flagged", "review": "For review", "unscored": "Not scored", "cleared": "Cleared"}  # by urgency
 
 
 class Answer(NamedTuple):
@@ -61,6 +62,17 @@ class Result:
     def suspicion(self) -> float:
         """What scans are ranked by: the probability of any disease, or else the opacity."""
         return self.opacity or sum(list(self.probabilities.values())[1:])
+
+    @property
+    def kind(self) -> str:
+        """One of KINDS."""
+        healthy = next(iter(self.probabilities), None)
+        return {"review": "review", NOT_SCORED: "unscored", healthy: "cleared"}.get(self.decision, "flagged")
+
+    @property
+    def status(self) -> str:
+        """The decision as a radiologist reads it."""
+        return f"Flagged: {self.decision}" if self.kind == "flagged" else KINDS[self.kind]
 
     def numbered(self, images: list[str], positions: list[float]) -> "Result":
         """With its key slices' share of these, which are for every slice of the scan, or empty."""

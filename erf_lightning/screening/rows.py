@@ -1,18 +1,21 @@
-"""A worklist's rows on disk: a JSON file for each scan, with its picture beside it."""
+"""A worklist's rows on disk: a JSON file for each scan in `<out>/.erf/rows`, its pictures and its exports."""
 
 import os
 import time
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
-from ..disk import digest, drafting, read_json, write_json
+from ..disk import digest, drafting, read_json, remove, write_json
 from ..errors import ErfError
 from ..scans.source import Source
+from .exporting import Export, Exported, write_export
+from .pictures import SUFFIXES, Caption
 from .policy import Result
-from .thumbnails import Caption
 
 VERSION = 2
+PICTURES = "report_files"
 
 
 @dataclass(frozen=True)
@@ -22,11 +25,22 @@ class Screened:
     result: Result
     read: bool = False
     captions: list[Caption] = field(default_factory=list)
+    columns: int = 0  # as in Pictures; version 1 has one row of small slices
+    aspect: float = 1
+    first: int = 0
     sides: bool = False  # whether the files record right and left
     slices: int | None = None
     pixels: str = ""  # their digest
     revision: int = 1  # of the rules that judged it
     stages: dict[str, int] = field(default_factory=dict)  # their revisions
+
+
+class Outcome(NamedTuple):
+    """A row with the files that go with it."""
+
+    screened: Screened
+    pictures: dict[str, bytes]
+    exports: dict[str, Exported | str]  # by format: the files, or why there are none
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +56,7 @@ class SavedRow(Screened):
     listed: list[str] = field(default_factory=list)  # the notes from finding it, which follow --series
     scored: float  # seconds since the epoch
     left: float | None = None  # when it was first missing from the inbox
+    exports: dict[str, Export] = field(default_factory=dict)  # by format
 
     @classmethod
     def load(cls, file: Path) -> "SavedRow | None":
@@ -51,7 +66,8 @@ class SavedRow(Screened):
             raise ErfError("the worklist was written by a newer ERF. Upgrade ERF, or use another --out.")
         if "scored" not in values:  # version 1 kept no times, but wrote each file once, when its scan was scored
             values["scored"] = file.stat().st_mtime
-        return cls(**values | {"result": Result(**values["result"])})
+        exports = {kind: Export(*export) for kind, export in values.get("exports", {}).items()}
+        return cls(**values | {"result": Result(**values["result"]), "exports": exports})
 
     def save(self, file: Path) -> None:
         write_json(file, {"version": VERSION} | asdict(self))
@@ -61,20 +77,37 @@ class SavedRow(Screened):
         """ISO 8601, in local time with its offset."""
         return datetime.fromtimestamp(self.scored).astimezone().isoformat(timespec="seconds")
 
+    @property
+    def maker(self) -> tuple[str, int, dict[str, int]]:
+        """All that decides its result, but for the scan."""
+        return self.model, self.revision, self.stages
+
 
 def row_file(state: Path, source: Source) -> Path:
     return state / "rows" / f"{digest(source.fingerprint)}.json"
 
 
-def write_row(file: Path, source: Source, short: str, model: str, screened: Screened, picture: bytes) -> None:
-    if picture:
-        with drafting(file.with_suffix(".jpg")) as draft:
-            draft.write_bytes(picture)
-    # A scan that is tried on every run keeps the time at which it first gave this answer.
-    before = None if screened.read else SavedRow.load(file)
-    folder, names = source.parts[0]
-    SavedRow(
-        **vars(screened),
+def picture_files(file: Path) -> dict[str, Path]:
+    """Where the pictures of the row in `file` lie, if it has them."""
+    return {name: _out(file) / PICTURES / (file.stem + suffix) for name, suffix in SUFFIXES.items()}
+
+
+def export_path(file: Path, kind: str, export: Export) -> Path:
+    return _out(file) / kind / export.name
+
+
+def move_old_pictures(state: Path) -> None:
+    """Version 1 kept them beside the rows."""
+    for old in state.glob("rows/[!.]*.jpg"):
+        (new := picture_files(old)["sheet"]).parent.mkdir(exist_ok=True)
+        old.replace(new)
+
+
+def write_row(file: Path, source: Source, short: str, model: str, outcome: Outcome) -> None:
+    """The row's own file goes last, so that a run that is killed leaves no row without its pictures."""
+    before, (folder, names) = SavedRow.load(file), source.parts[0]
+    row = SavedRow(
+        **vars(outcome.screened),
         scan=source.name,
         short=short,
         model=model,
@@ -84,14 +117,42 @@ def write_row(file: Path, source: Source, short: str, model: str, screened: Scre
         series=source.series.number if source.series else "",
         accession=source.series.accession if source.series else "",
         listed=list(source.notes),
-        scored=before.scored if before and before.result == screened.result else time.time(),
-    ).save(file)
+        scored=time.time(),
+    )
+    kept = {}
+    if before and (before.maker == row.maker if row.read else before.result == row.result):
+        # It was read again only to export it, or because it is tried on every run.
+        row = replace(row, scored=before.scored)
+        kept = {kind: export for kind, export in before.exports.items() if kind not in outcome.exports}
+    if before:
+        _remove_exports(file, {kind: export for kind, export in before.exports.items() if kind not in kept})
+    for name, path in picture_files(file).items():
+        if name in outcome.pictures:
+            with drafting(path) as draft:
+                draft.write_bytes(outcome.pictures[name])
+        else:
+            path.unlink(missing_ok=True)
+    made = {kind: write_export(_out(file) / kind, short, file.stem, each) for kind, each in outcome.exports.items()}
+    replace(row, exports=kept | made).save(file)
 
 
 def remove_row(file: Path) -> None:
-    file.unlink()
-    file.with_suffix(".jpg").unlink(missing_ok=True)
+    if row := SavedRow.load(file):
+        _remove_exports(file, row.exports)
+    for path in [*picture_files(file).values(), file]:
+        path.unlink(missing_ok=True)
 
 
 def study_of(source: Source) -> str:
     return source.series.study if source.series else ""
+
+
+def _remove_exports(file: Path, exports: dict[str, Export]) -> None:
+    """An export that no row bears out must not reach a PACS."""
+    for kind, export in exports.items():
+        if export.name:
+            remove(export_path(file, kind, export))
+
+
+def _out(file: Path) -> Path:
+    return file.parents[2]

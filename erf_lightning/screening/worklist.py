@@ -10,15 +10,27 @@ from ..device_owner import Owner, owning
 from ..disk import digest, file_digest, read_json, write_json
 from ..errors import ErfError, ScanError
 from ..reader import read_source
+from ..runs import claim_subfolder
 from ..sampling.samplers import SAMPLERS
 from ..sampling.table import STAGES
 from ..scans.find import find_scans
 from ..scans.source import Source
 from ..workers import Workers
+from .exporting import Exporter, Scored, export
 from .inbox import Inbox
+from .pictures import Pictures, pictures_of
 from .policy import refusal
-from .rows import SavedRow, Screened, row_file, write_row
-from .thumbnails import heat_of, thumbnails
+from .rows import (
+    PICTURES,
+    Outcome,
+    SavedRow,
+    Screened,
+    export_path,
+    move_old_pictures,
+    picture_files,
+    row_file,
+    write_row,
+)
 
 if TYPE_CHECKING:
     from .screener import Screener
@@ -30,7 +42,8 @@ class ModelFacts(NamedTuple):
     classes: list[str]
     warnings: list[str]
     max_miss: float
-    maps: bool  # whether it gives them
+    clears: bool  # whether it clears anybody
+    training: str  # what it learnt from
 
 
 @dataclass(frozen=True)
@@ -54,10 +67,9 @@ class ScreenerPlan:
         return screener
 
     def facts(self) -> ModelFacts:
-        screener = self.screener()
-        return ModelFacts(
-            screener.classes, screener.warnings, screener.policy.rule.max_miss, screener.checkpoint.recipe.patches
-        )
+        model = self.screener().checkpoint
+        policy = model.policy
+        return ModelFacts(policy.classes, model.warnings, policy.rule.max_miss, not policy.fault, model.trained_on)
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +80,7 @@ class WorklistRow:
     short_name: str  # for pages
     file: Path
     decision: str
-    healthy: str  # that class's name
+    kind: str
     suspicion: float
     airless: bool
     present: bool  # in this run's inbox
@@ -93,21 +105,29 @@ class Worklist:
 
 
 def update_worklist(
-    state: Path, model: ScreenerPlan, paths: list[str], series: str | None, workers: Workers
+    state: Path,
+    model: ScreenerPlan,
+    paths: list[str],
+    series: str | None,
+    workers: Workers,
+    exporters: dict[str, Exporter],
 ) -> Worklist:
-    """Each row is a file in the folder `state`, written as soon as its scan is done."""
+    """Each row is a file in the folder `state`, written as soon as its scan is done. `exporters` are by format."""
+    for name in (PICTURES, *exporters):
+        claim_subfolder(state.parent, name)
+    move_old_pictures(state)
     sources = find_scans(paths, series, state / "folders.json", Workers(workers.count), anonymous=True)
     files = {row_file(state, source): source for source in sources}
-    todo = [source for file, source in files.items() if not _settled(SavedRow.load(file), source, model)]
-    facts_file = state / f"model-facts-{digest(model.digest, _stage_revisions())}.json"
+    todo = [source for file, source in files.items() if not _settled(file, source, model, list(exporters))]
+    facts_file = state / f"model-facts-{digest(model.digest, _stage_revisions(), ModelFacts._fields)}.json"
     inbox, facts = Inbox(paths), read_json(facts_file)
     with owning(model.device, workers, lambda *request: model.screener().run_together(*request)) as owner:
-        job = partial(_screen, replace(model, owner=owner))
-        for source, outcome in workers.run(job, todo, "Screening scans", len(sources)):
-            screened, picture, told = (_unreadable(outcome), b"", None) if isinstance(outcome, ScanError) else outcome
+        job = partial(_screen, replace(model, owner=owner), exporters)
+        for source, done in workers.run(job, todo, "Screening scans", len(sources)):
+            outcome, told = (_unreadable(done), None) if isinstance(done, ScanError) else done
             if told and not facts:
                 write_json(facts_file, facts := told)
-            write_row(row_file(state, source), source, inbox.shorten(source.name), model.digest, screened, picture)
+            write_row(row_file(state, source), source, inbox.shorten(source.name), model.digest, outcome)
 
     rows = _newest_keep_their_names([_row(file, saved, model) for file, saved in inbox.rows(state, files)])
     return Worklist(ModelFacts(*facts) if facts else replace(model, device="cpu").facts(), rows, len(todo))
@@ -122,22 +142,24 @@ def _stage_revisions() -> dict[str, int]:
     return {name: each.revision for name, each in (STAGES | SAMPLERS).items() if each.revision > 1}
 
 
-def _settled(row: SavedRow | None, source: Source, model: ScreenerPlan) -> bool:
+def _settled(file: Path, source: Source, model: ScreenerPlan, formats: list[str]) -> bool:
     """A scan that could not be read is tried on every run: the fault may not lie in its bytes."""
-    if (
-        row is None
-        or not row.read
-        or (row.model, row.revision, row.stages) != (model.digest, REVISION, _stage_revisions())
-    ):
+    row = SavedRow.load(file)
+    if row is None or not row.read or row.maker != (model.digest, REVISION, _stage_revisions()):
         return False
+    if row.captions and not (row.columns and picture_files(file)["sheet"].exists()):
+        return False
+    for kind in formats:
+        done = row.exports.get(kind)
+        if not done or not (done.problem or export_path(file, kind, done).exists()):
+            return False
     return not source.problem and row.listed == list(source.notes)  # both follow --series
 
 
 def _row(file: Path, row: SavedRow, model: ScreenerPlan) -> WorklistRow:
     result, present, current = row.result, row.left is None, row.model == model.digest
-    healthy = next(iter(result.probabilities), "")
     return WorklistRow(
-        row.scan, row.short, file, result.decision, healthy, result.suspicion, result.airless, present, current
+        row.scan, row.short, file, result.decision, result.kind, result.suspicion, result.airless, present, current
     )
 
 
@@ -154,26 +176,31 @@ def _newest_keep_their_names(rows: list[WorklistRow]) -> list[WorklistRow]:
     return named
 
 
-def _screen(model: ScreenerPlan, source: Source) -> tuple[Screened, bytes, ModelFacts]:
+def _screen(model: ScreenerPlan, exporters: dict[str, Exporter], source: Source) -> tuple[Outcome, ModelFacts]:
     screener = model.screener()
     try:
         scan = read_source(source)
     except ScanError as error:
-        return _unreadable(error), b"", model.facts()
+        return _unreadable(error), model.facts()
     result, images = screener.explain(scan)
-    picture, captions = (b"", []) if images is None else thumbnails(result, images, heat_of(result, scan))
+    pictures = Pictures() if images is None else pictures_of(result, scan, images)
     screened = Screened(
         replace(result, evidence=None),
-        True,
-        captions,
-        bool(scan.spacing),
-        len(scan),
-        scan.digest(),
-        REVISION,
-        _stage_revisions(),
+        read=True,
+        captions=pictures.captions,
+        columns=pictures.columns,
+        aspect=pictures.aspect,
+        first=pictures.first,
+        sides=bool(scan.spacing),
+        slices=len(scan),
+        pixels=scan.digest(),
+        revision=REVISION,
+        stages=_stage_revisions(),
     )
-    return screened, picture, model.facts()
+    scored = Scored(source, scan, result, digest(model.digest, REVISION, screened.stages, screened.pixels))
+    exports = {kind: export(exporter, scored) for kind, exporter in exporters.items()}
+    return Outcome(screened, pictures.files, exports), model.facts()
 
 
-def _unreadable(error: ScanError) -> Screened:
-    return Screened(refusal(Verdict("unreadable", str(error))))
+def _unreadable(error: ScanError) -> Outcome:
+    return Outcome(Screened(refusal(Verdict("unreadable", str(error)))), {}, {})

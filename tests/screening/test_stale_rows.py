@@ -25,7 +25,7 @@ def test_a_scan_that_has_left_is_set_apart_and_keeps_its_time(ckpt):
     assert rows["in/gone.nii"]["scored_at"] == before["in/gone.nii"]["scored_at"]
     assert began <= datetime.fromisoformat(rows["in/gone.nii"]["scored_at"]) <= datetime.now(UTC)
     page = Path("out/report.html").read_text()
-    assert page.index("stays.nii") < page.index("No longer in the inbox") < page.index("gone.nii")
+    assert page.index("stays.nii") < page.index("no longer in the inbox") < page.index("gone.nii")
     assert "1 scans, 0 read in this run" in ran.out
 
 

@@ -53,7 +53,7 @@ def test_the_cache_keeps_only_the_columns_in_use():
 def test_results_are_as_readable_as_the_scans_and_no_more(ckpt, path, mode, open_to):
     os.chmod(path, mode)
     assert run(erf, *CV).status == 0
-    assert run(erf, "predict", "--ckpt", ckpt, "above/in", "--workers", 0).status == 0
+    assert run(erf, "predict", "--ckpt", ckpt, "above/in", "--export", "nifti", "--workers", 0).status == 0
     assert run(erf, "pick", "above/in/3.nii", "--figure", "figures/picks.png").status == 0
     assert {path.stat().st_mode & 0o044 for path in written("cache", "run", "worklist", "figures")} == {open_to}
 

@@ -1,0 +1,78 @@
+"""One scan as the worklist's page tells of it: its line in the list, and the details that its viewer shows."""
+
+from typing import Any
+
+from ..screening.pictures import Caption
+from ..screening.policy import Result
+from ..screening.rows import SavedRow
+from ..screening.worklist import WorklistRow
+from ..wording import decimal, percent
+from .page import slice_title
+
+CLEARED = "No disease was found on its key slices."
+
+
+def page_row(row: WorklistRow, saved: SavedRow, pictures: dict[str, str], ranked: bool) -> dict[str, Any]:
+    """`pictures` are addresses. `ranked` says that the page's scores are opacities."""
+    result, scored = saved.result, saved.scored_at[:16].replace("T", " ")
+    score = decimal(result.opacity) if result.opacity is not None else percent(result.suspicion)
+    named = {"Accession": saved.accession, "Series": saved.series}
+    if row.kind != "unscored":
+        named["Opacity" if result.opacity is not None else "Chance of disease"] = score
+    return {
+        "name": row.short_name,
+        "kind": row.kind,
+        "status": result.status,
+        "left": not row.present,
+        "reason": f"{CLEARED} {result.reason}".strip() if row.kind == "cleared" else result.reason,
+        "suspicion": round(result.suspicion, 6),
+        "score": score if (result.opacity is not None if ranked else result.probabilities) else "",
+        "accession": saved.accession,
+        "series": saved.series,
+        "scored": scored,
+        "details": {
+            "identifiers": " · ".join(f"{name} {value}" for name, value in named.items() if value),
+            "notes": _notes(saved, scored),
+            "pictures": pictures if saved.captions else {},
+            "captions": [_caption(result, caption, "map" in pictures) for caption in saved.captions],
+            "columns": saved.columns or len(saved.captions),
+            "aspect": saved.aspect,
+            "first": saved.first,
+            "sides": saved.sides,
+            "levels": [round((index + 0.5) / (saved.slices or 1), 4) for index in result.key_slices],
+            "examined": _examined(saved, "coronal" in pictures),
+        },
+    }
+
+
+def _caption(result: Result, caption: Caption, mapped: bool) -> dict[str, Any]:
+    """Without a map, a slice's share is all that tells how much it counted."""
+    index, share = caption["slice"], caption["share"]
+    level = None if index is None else result.key_slices.index(index)
+    return {
+        "title": slice_title(result, index),
+        "position": f"{result.key_positions[level]:.1f} mm" if level is not None and result.key_positions else "",
+        "share": "" if share is None or mapped else f"{share:+.0%}",
+        "level": level,
+    }
+
+
+def _examined(saved: SavedRow, marked: bool) -> str:
+    keys, pictured = len(saved.result.key_slices), len(saved.captions)
+    if not keys:
+        return f"The model judged blends of the scan's {saved.slices} slices."
+    if keys == saved.slices:
+        text = f"The model judged all {keys} slices." if keys > 1 else "The model judged the scan's one slice."
+    else:
+        text = f"The model judged {keys} of {saved.slices} slices{', at the lines' if marked else ''}."
+        text += " What lies between them was not judged."
+    return text if pictured == keys else f"{text} {pictured} of them are pictured."
+
+
+def _notes(saved: SavedRow, scored: str) -> list[str]:
+    chances = [f"{name} {percent(value)}" for name, value in saved.result.probabilities.items()]
+    notes = [f"Chances: {', '.join(chances)}."] if len(chances) > 2 else []
+    if saved.captions and not saved.sides:
+        notes.append("The files do not record the patient's right and left.")
+    notes += [f"Exported to {kind}/{export.name}." for kind, export in saved.exports.items() if export.name]
+    return [*notes, *saved.result.notes, f"Scored {scored}."]

@@ -1,0 +1,65 @@
+"""What a worklist asks of an export, and where it keeps the files. The formats themselves are in `reports`."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from ..disk import drafting, remove
+from ..errors import ScanError
+from ..scans.scan import Scan
+from ..scans.source import Source
+from .policy import NOT_SCORED, Result
+
+MOST_LETTERS = 50  # of a scan's name; at four bytes each, they still fit a file's name
+
+
+class Scored(NamedTuple):
+    source: Source
+    scan: Scan
+    result: Result
+    origin: str  # a digest of all that decides the result, and of no path or time
+
+
+class Exported(NamedTuple):
+    """Workers return the bytes, so that only the command's own process writes, with its permissions."""
+
+    content: bytes | dict[str, bytes]  # a file's, or those of a folder's files by name
+    suffix: str = ""
+
+
+class Export(NamedTuple):
+    """What a row remembers of one."""
+
+    name: str = ""  # of its file or folder
+    problem: str = ""  # why there is none
+
+
+Exporter = Callable[[Scored], Exported]  # raises ScanError with the reason why it cannot
+
+
+def export(exporter: Exporter, scored: Scored) -> Exported | str:
+    """The files, or why there are none."""
+    if scored.result.decision == NOT_SCORED:
+        return "it was not scored."
+    try:
+        return exporter(scored)
+    except ScanError as error:
+        return str(error)
+
+
+def write_export(folder: Path, scan: str, key: str, exported: Exported | str) -> Export:
+    """Named after the scan, and after its row's `key`, since two scans may bear one name."""
+    if isinstance(exported, str):
+        return Export(problem=exported)
+    stem = re.sub(r"\W+", "-", re.sub(r"(\.[a-z]{2,4})+$", "", scan))[-MOST_LETTERS:].strip("-") or "scan"
+    path = folder / f"{stem}-{key[:12]}{exported.suffix}"
+    with drafting(path) as draft:
+        if isinstance(exported.content, bytes):
+            draft.write_bytes(exported.content)
+        else:
+            draft.mkdir()
+            for name, content in exported.content.items():
+                (draft / name).write_bytes(content)
+        remove(path)
+    return Export(path.name)
