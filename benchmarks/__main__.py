@@ -7,13 +7,14 @@ from pathlib import Path
 
 from erf_lightning.workers import cores
 
-from . import baselines, commands, formats, gpu, hospitals, lesions, one_scan, promise, scale
+from . import baselines, commands, formats, gpu, hospitals, lesions, one_scan, promise, scale, worklist
 from .bench import Bench
 
 SECTIONS = {
     "scan": one_scan.run,
     "formats": formats.run,
     "commands": commands.run,
+    "worklist": worklist.run,
     "lesions": lesions.run,
     "hospitals": hospitals.run,
     "baselines": baselines.run,
