@@ -40,7 +40,7 @@ def run(bench: Bench) -> None:
     (source,) = find_scans([bench.scan])
     result, images = Screener.load(device="cpu").explain(scan := read_source(source))
     steps = {"Pictures": lambda: pictures_of(result, scan, images).files}
-    steps |= {f"--export {kind}": partial(make, Scored(source, scan, result, "")) for kind, make in EXPORTERS.items()}
+    steps |= {f"--export {kind}": partial(make, Scored(source, scan, result)) for kind, make in EXPORTERS.items()}
     table(f"For each scan like {bench.scan.name}", ["Step", "Seconds"], ([k, seconds(v)] for k, v in steps.items()))
 
     predict, rows = ("erf", "predict", bench.scan, "--out", "long", *CPU), []

@@ -8,7 +8,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from .access import file_mode
-from .disk import DRAFT, digest, read_json, remove, write_json
+from .disk import DRAFT, digest, read_json, remove, write_json, write_text
 from .errors import ErfError, some
 
 VERSION = 1
@@ -24,17 +24,17 @@ def results_in(out: Path) -> list[Path]:
     return [out / name for name in (*names, *own_folders(out))] if (out / STATE).exists() else []
 
 
-def own_folders(out: str | Path) -> list[str]:
-    """The names of those in `out` that ERF fills with pictures and exports. They must never be taken for scans."""
-    return [mark.name.removeprefix(OWNED) for mark in Path(out, STATE).glob(f"{OWNED}*")]
+def own_folders(out: str | Path) -> dict[str, str]:
+    """Those in `out` that ERF fills, each with a pattern for the names that it gives there. Those are never scans."""
+    return {mark.name.removeprefix(OWNED): mark.read_text() for mark in Path(out, STATE).glob(f"{OWNED}*")}
 
 
-def claim_subfolder(out: Path, name: str) -> None:
+def claim_subfolder(out: Path, name: str, pattern: str) -> None:
     """Make it one of `own_folders`, unless it is the user's."""
     folder = out / name
     if name not in own_folders(out) and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise ErfError(f"{folder.absolute()} exists, and ERF did not write it. Move it, or give another --out.")
-    (out / STATE / f"{OWNED}{name}").touch()
+    write_text(out / STATE / f"{OWNED}{name}", pattern)
     for draft in folder.glob(f"{DRAFT}*"):  # left by a run that was killed
         remove(draft)
 

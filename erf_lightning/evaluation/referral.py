@@ -76,7 +76,8 @@ def looks_diseased(probabilities: np.ndarray) -> bool:
 def impression(probabilities: np.ndarray, chance: str = "") -> str:
     """How the reason for a review begins."""
     chance = chance or percent(float(probabilities[1:].sum()))
-    return f"It looks {'diseased' if looks_diseased(probabilities) else 'healthy'} (chance of disease {chance})"
+    healthy = "healthy" if probabilities[0] > 0.75 else "more healthy than diseased"
+    return f"It looks {'diseased' if looks_diseased(probabilities) else healthy} (chance of disease {chance})"
 
 
 def against_chance(bounds: list[float] | None, patients: int) -> Literal["better", "no better", "unknown"]:

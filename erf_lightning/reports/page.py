@@ -22,7 +22,7 @@ def slice_title(result: Result, index: int | None) -> str:
     if index is None:
         return "Blend of slices"
     if not result.key_images:
-        return f"Slice {index + 1} from the head"
+        return f"Slice {index}"
     name = result.key_images[result.key_slices.index(index)]
     return f"Image {name}" if re.fullmatch(r"[-\d:]+", name) else name
 

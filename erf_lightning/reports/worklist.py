@@ -38,7 +38,7 @@ def write_worklist(worklist: Worklist, model: ScreenerPlan, out: Path) -> Counte
         total=len(rows),
         kinds=KINDS,
         model=worklist.model,
-        name=f"{'/'.join(model.path.parts[-2:])} ({model.digest[:8]})" if model.path else "the built-in detector",
+        name=f"{'/'.join(model.path.parts[-2:])} ({model.short_name})" if model.path else "the built-in detector",
         warnings=[FOR_RESEARCHERS.sub("", text) for text in worklist.model.warnings],
         made=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
         folder=PICTURES,

@@ -9,8 +9,6 @@ from ..screening.worklist import WorklistRow
 from ..wording import decimal, percent
 from .page import slice_title
 
-CLEARED = "No disease was found on its key slices."
-
 
 def page_row(row: WorklistRow, saved: SavedRow, pictures: dict[str, str], ranked: bool) -> dict[str, Any]:
     """`pictures` are addresses. `ranked` says that the page's scores are opacities."""
@@ -24,7 +22,7 @@ def page_row(row: WorklistRow, saved: SavedRow, pictures: dict[str, str], ranked
         "kind": row.kind,
         "status": result.status,
         "left": not row.present,
-        "reason": f"{CLEARED} {result.reason}".strip() if row.kind == "cleared" else result.reason,
+        "reason": result.reason,
         "suspicion": round(result.suspicion, 6),
         "score": score if (result.opacity is not None if ranked else result.probabilities) else "",
         "accession": saved.accession,
@@ -38,6 +36,7 @@ def page_row(row: WorklistRow, saved: SavedRow, pictures: dict[str, str], ranked
             "columns": saved.columns or len(saved.captions),
             "aspect": saved.aspect,
             "first": saved.first,
+            "spot": saved.spot,
             "sides": saved.sides,
             "levels": [round((index + 0.5) / (saved.slices or 1), 4) for index in result.key_slices],
             "examined": _examined(saved, "coronal" in pictures),
@@ -65,7 +64,7 @@ def _examined(saved: SavedRow, marked: bool) -> str:
         text = f"The model judged all {keys} slices." if keys > 1 else "The model judged the scan's one slice."
     else:
         text = f"The model judged {keys} of {saved.slices} slices{', at the lines' if marked else ''}."
-        text += " What lies between them was not judged."
+        text += " No other slice was judged."
     return text if pictured == keys else f"{text} {pictured} of them are pictured."
 
 

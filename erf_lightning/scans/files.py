@@ -5,7 +5,7 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import lru_cache
 from io import BytesIO
 from math import prod
@@ -126,6 +126,7 @@ def pattern(name: str) -> str:
 def walk(root: str) -> Iterator[tuple[Folder, Stamps | str]]:
     """Each folder at or under `root` with its visible files, or with the reason why it cannot be listed."""
     todo = [(root, [os.path.realpath(root)])]  # each with its own real path, after those of the folders above it
+    results: dict[str, str] = {}  # a worklist may lie inside its inbox: its folders, and the names that it gives there
     while todo:
         path, real = todo.pop()
         if not os.path.isdir(path):
@@ -140,11 +141,14 @@ def walk(root: str) -> Iterator[tuple[Folder, Stamps | str]]:
         except OSError as error:
             yield Folder(path), f"it cannot be listed ({error.strerror}). Check its permissions."
             continue
-        results = own_folders(path) if STATE in listed else []  # a worklist may lie inside its inbox
-        entries = [listed[name] for name in sorted(listed, key=natural) if _visible(name) and name not in results]
+        if STATE in listed:
+            with suppress(PermissionError):
+                results |= {os.path.join(path, name): own for name, own in own_folders(path).items()}
+        names = (name for name in sorted(listed, key=natural) if _visible(name))
+        entries = [listed[name] for name in names if path not in results or not re.fullmatch(results[path], name)]
         deeper = {e.name: e for e in entries if e.is_dir() or e.name.casefold().endswith(".zip")}
         files = [e.name for e in entries if e.name not in deeper and (e.is_file() or e.is_symlink())]
-        if files or not (deeper or STATE in listed):
+        if files or not (deeper or STATE in listed or path in results):
             yield Folder(path), {name: Folder(path).stamp(name) for name in files}
         for child in reversed(deeper.values()):
             target = os.path.realpath(child) if child.is_symlink() else os.path.join(real[-1], child.name)

@@ -36,6 +36,15 @@ def middles(scan: Scan) -> np.ndarray:
     return np.array([(index, (rows - 1) / 2, (columns - 1) / 2, 1) for index in range(len(scan))]) @ scan.affine[:3].T
 
 
+def slice_through(scan: Scan, index: int, row: int, column: int) -> int:
+    """The slice whose source image passes through this voxel. Only in a scan that was set upright is it another."""
+    if scan.affine is None or scan.source_grid is None or not scan.source_images:
+        return index
+    to_source = np.linalg.inv(scan.source_grid.affine[:3, :3])
+    offsets = (middles(scan) - scan.affine[:3] @ [index, row, column, 1]) @ to_source.T
+    return int(np.abs(offsets[:, np.ptp(offsets, axis=0).argmax()]).argmin())
+
+
 def slice_words(scan: Scan, *indices: int, joint: str = "to") -> str:
     """For a sentence: "image 43", or "images 43 to 47"."""
     names = image_names(scan)

@@ -11,6 +11,7 @@ from ..scans.scan import Scan
 from ..scans.source import Source
 from .policy import NOT_SCORED, Result
 
+OWN_NAMES = r".*-[0-9a-f]{12}(\.nii\.gz)?"
 MOST_LETTERS = 50  # of a scan's name; at four bytes each, they still fit a file's name
 
 
@@ -18,7 +19,9 @@ class Scored(NamedTuple):
     source: Source
     scan: Scan
     result: Result
-    origin: str  # a digest of all that decides the result, and of no path or time
+    origin: str = ""  # a digest of all that decides the result, and of no path or time
+    model: str = ""  # its short name
+    about: str = ""  # what it learnt from, and its warnings
 
 
 class Exported(NamedTuple):
@@ -33,25 +36,36 @@ class Export(NamedTuple):
 
     name: str = ""  # of its file or folder
     problem: str = ""  # why there is none
+    retry: bool = False  # the problem may pass
+    files: int = 0  # in its folder
 
 
 Exporter = Callable[[Scored], Exported]  # raises ScanError with the reason why it cannot
 
 
-def export(exporter: Exporter, scored: Scored) -> Exported | str:
+def export(exporter: Exporter, scored: Scored) -> Exported | Export:
     """The files, or why there are none."""
     if scored.result.decision == NOT_SCORED:
-        return "it was not scored."
+        return Export(problem="it was not scored.")
     try:
         return exporter(scored)
     except ScanError as error:
-        return str(error)
+        return Export(problem=str(error))
+    except OSError as error:
+        return Export(problem=f"its files could not be read again ({error.strerror}). Run again.", retry=True)
 
 
-def write_export(folder: Path, scan: str, key: str, exported: Exported | str) -> Export:
+def is_done(export: Export, folder: Path) -> bool:
+    if export.problem:
+        return not export.retry
+    path = folder / export.name
+    return path.exists() and len(list(path.glob("*"))) >= export.files
+
+
+def write_export(folder: Path, scan: str, key: str, exported: Exported | Export) -> Export:
     """Named after the scan, and after its row's `key`, since two scans may bear one name."""
-    if isinstance(exported, str):
-        return Export(problem=exported)
+    if isinstance(exported, Export):
+        return exported
     stem = re.sub(r"\W+", "-", re.sub(r"(\.[a-z]{2,4})+$", "", scan))[-MOST_LETTERS:].strip("-") or "scan"
     path = folder / f"{stem}-{key[:12]}{exported.suffix}"
     with drafting(path) as draft:
@@ -62,4 +76,4 @@ def write_export(folder: Path, scan: str, key: str, exported: Exported | str) ->
             for name, content in exported.content.items():
                 (draft / name).write_bytes(content)
         remove(path)
-    return Export(path.name)
+    return Export(path.name, files=0 if isinstance(exported.content, bytes) else len(exported.content))

@@ -7,7 +7,7 @@ import numpy as np
 from ..anatomy.lungs import PIXEL_MM
 from ..evaluation.referral import looks_diseased
 from ..sampling.stages import StagedScan
-from ..scans.numbering import slice_words
+from ..scans.numbering import slice_through, slice_words
 from .maps import PLAIN_FROM
 from .policy import Result
 
@@ -22,6 +22,14 @@ def strongest(result: Result) -> int:
     return int(np.argmax(result.influence if result.evidence is None else result.evidence.max(axis=(1, 2))))
 
 
+def hottest_point(result: Result) -> tuple[int, int, int]:
+    """Its slice, row and column in the scan."""
+    assert result.evidence is not None
+    key = strongest(result)
+    row, column = np.unravel_index(result.evidence[key].argmax(), result.evidence.shape[1:])
+    return result.key_slices[key], int(row), int(column)
+
+
 def with_finding(result: Result, stages: StagedScan, whole: bool) -> Result:
     """The finding leads the reason where it is the news. A cleared scan has none. `whole` is said of the lungs."""
     if result.kind == "cleared":
@@ -34,39 +42,40 @@ def with_finding(result: Result, stages: StagedScan, whole: bool) -> Result:
 
 def _finding(result: Result, stages: StagedScan, whole: bool, plain: bool) -> str:
     # A model may have learnt any disease, but the built-in detector knows only opacities.
-    if result.opacity is None:
-        what = "Signs of disease" if plain else "Weak signs of disease"
-    else:
-        what = "Opacity" if plain else "Weak signs of opacity"
+    what, scan = "Signs of disease" if result.opacity is None else "Opacity", stages.read()
     if not result.key_slices or not np.any(result.influence):
         return f"{what}; this model cannot say where." if plain else ""
-    index = result.key_slices[strongest(result)]
-    image = slice_words(stages.read(), index)
     if result.evidence is None:
-        return f"{what}, strongest on {image}." if plain else ""
+        return f"{what}, strongest on {slice_words(scan, result.key_slices[strongest(result)])}." if plain else ""
 
-    column, other_side = _across(result.evidence, strongest(result), stages)
+    index, row, column = hottest_point(result)
+    image, marked = slice_words(scan, slice_through(scan, index, row, column)), slice_words(scan, index)
+    if image != marked:
+        image += f", which is tilted and crosses the slice marked {marked}"
+    offset, other_side = _across(result.evidence, column, stages)
     zone = f"{_zone(index, stages)} " if whole else ""
-    if abs(column) < MIDLINE_MM:
-        return f"{what} near the midline of the {zone}chest, strongest on {image}."
-    if stages.read().spacing:
-        place = f"the {'right' if column < 0 else 'left'} {zone}lung"
+    if abs(offset) < MIDLINE_MM:
+        place = f"near the midline of the {zone}chest"
+    elif scan.spacing:
+        place = f"in the {'right' if offset < 0 else 'left'} {zone}lung"
     else:  # an image stack may have been mirrored
-        place = f"the {zone}lung on the picture's {'left' if column < 0 else 'right'}"
-    if plain and other_side >= BOTH_SIDES_FROM:
-        return f"{what} in both lungs, strongest in {place}, on {image}."
-    return f"{what} in {place}, strongest on {image}."
+        place = f"in the {zone}lung on the picture's {'left' if offset < 0 else 'right'}"
+    if not plain:
+        lead = "The most suspect place is" if result.opacity is None else "Weak signs of opacity, most of all"
+        return f"{lead} {place}, on {image}."
+    if other_side >= BOTH_SIDES_FROM and abs(offset) >= MIDLINE_MM:
+        return f"{what} in both lungs, strongest {place}, on {image}."
+    return f"{what} {place}, strongest on {image}."
 
 
-def _across(evidence: np.ndarray, key: int, stages: StagedScan) -> tuple[float, float]:
-    """The hottest point's millimetres from the midline, to the picture's right; and the other side's share."""
+def _across(evidence: np.ndarray, column: int, stages: StagedScan) -> tuple[float, float]:
+    """The column's millimetres from the midline, to the picture's right; and the other side's share of the odds."""
     sections = [found for found, lung in zip(stages.sections, stages.profile.lung, strict=True) if lung]
     left, _, width, _ = np.median([found.body for found in sections or stages.sections], axis=0)
     columns, coarse_columns = evidence.shape[2], stages.sections[0].lung.shape[1]
     places = ((np.arange(columns) + 0.5) / columns * coarse_columns - left - width / 2) * PIXEL_MM
-    hottest = float(places[evidence[key].max(axis=0).argmax()])
     odds = np.exp(evidence[:, ::STRIDE, ::STRIDE] - evidence.max()).sum(axis=(0, 1))
-    return hottest, float(odds[places[::STRIDE] * hottest < 0].sum() / odds.sum())
+    return float(places[column]), float(odds[places[::STRIDE] * places[column] < 0].sum() / odds.sum())
 
 
 def _zone(index: int, stages: StagedScan) -> str:

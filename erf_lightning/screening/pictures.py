@@ -11,7 +11,7 @@ from PIL import Image
 from ..anatomy.chest import LEAST_SLICES
 from ..anatomy.coronal import coronal_view
 from ..scans.scan import LUNG_WINDOW, Scan, to_grey
-from .finding import strongest
+from .finding import hottest_point, strongest
 from .maps import HEAT_RGB, MOST_COVER, heat
 from .policy import Result
 
@@ -32,6 +32,7 @@ class Pictures:
     columns: int = 0  # of the sheet
     aspect: float = 1  # a slice's width over its height, in the patient
     first: int = 0  # the slice to show first, among the captions
+    spot: tuple[float, float] = (0.5, 0.5)  # its hottest point, as shares of its width and height
     files: dict[str, bytes] = field(default_factory=dict)  # by the keys of SUFFIXES
 
 
@@ -46,13 +47,16 @@ def pictures_of(result: Result, scan: Scan, images: np.ndarray) -> Pictures:
     else:
         planes = list(images[shown])
     files["sheet"] = jpeg(sheet([_within_limit(plane) for plane in planes], columns))
+    spot = Pictures.spot
     if result.evidence is not None:
+        _, row, column = hottest_point(result)
+        spot = round(column / scan.shape[2], 3), round(row / scan.shape[1], 3)
         small = np.stack([cv2.resize(plane, (MAP_PIXELS,) * 2) for plane in result.evidence])
         files["map"] = _overlay(sheet(list(heat(small, result.suspicion)[shown]), columns))
     if len(scan) >= LEAST_SLICES:
         files["coronal"] = jpeg(coronal_view(scan, CORONAL_PIXELS))
     first = int(np.abs(shown - strongest(result)).argmin()) if result.influence else 0
-    return Pictures(captions_of(result, shown), columns, aspect, first, files)
+    return Pictures(captions_of(result, shown), columns, aspect, first, spot, files)
 
 
 def most_telling(result: Result, count: int, most: int) -> np.ndarray:

@@ -132,6 +132,8 @@ class Policy:
             remark = f"Only part of the chest was seen: an excerpt of {slices} slice{'s' if slices > 1 else ''}."
         else:
             choice, reason = self.rule.decide(probabilities, scores[self.score], answer.distance, remark)
+        if choice == 0:
+            reason = "No disease was found on its key slices."
         return Result(
             decision="review" if choice == REVIEW else self.classes[choice],
             reason=f"{reason} {remark}".strip(),

@@ -15,7 +15,7 @@ from .pictures import SUFFIXES, Caption
 from .policy import Result
 
 VERSION = 2
-PICTURES = "report_files"
+PICTURES, PICTURE_NAMES = "report_files", r"[0-9a-f]{32}.*"
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,7 @@ class Screened:
     columns: int = 0  # as in Pictures; version 1 has one row of small slices
     aspect: float = 1
     first: int = 0
+    spot: tuple[float, float] = (0.5, 0.5)
     sides: bool = False  # whether the files record right and left
     slices: int | None = None
     pixels: str = ""  # their digest
@@ -40,7 +41,7 @@ class Outcome(NamedTuple):
 
     screened: Screened
     pictures: dict[str, bytes]
-    exports: dict[str, Exported | str]  # by format: the files, or why there are none
+    exports: dict[str, Exported | Export]  # by format: the files, or why there are none
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,11 +90,7 @@ def row_file(state: Path, source: Source) -> Path:
 
 def picture_files(file: Path) -> dict[str, Path]:
     """Where the pictures of the row in `file` lie, if it has them."""
-    return {name: _out(file) / PICTURES / (file.stem + suffix) for name, suffix in SUFFIXES.items()}
-
-
-def export_path(file: Path, kind: str, export: Export) -> Path:
-    return _out(file) / kind / export.name
+    return {name: out_of(file) / PICTURES / (file.stem + suffix) for name, suffix in SUFFIXES.items()}
 
 
 def move_old_pictures(state: Path) -> None:
@@ -114,8 +111,8 @@ def write_row(file: Path, source: Source, short: str, model: str, outcome: Outco
         place=source.path,
         first_file=folder.path if folder.inner is not None else os.path.join(folder.path, names.partition("/")[0]),
         study=study_of(source),
-        series=source.series.number if source.series else "",
-        accession=source.series.accession if source.series else "",
+        series=source.identifiers.get("series", ""),
+        accession=source.identifiers.get("accession", ""),
         listed=list(source.notes),
         scored=time.time(),
     )
@@ -132,7 +129,7 @@ def write_row(file: Path, source: Source, short: str, model: str, outcome: Outco
                 draft.write_bytes(outcome.pictures[name])
         else:
             path.unlink(missing_ok=True)
-    made = {kind: write_export(_out(file) / kind, short, file.stem, each) for kind, each in outcome.exports.items()}
+    made = {kind: write_export(out_of(file) / kind, short, file.stem, each) for kind, each in outcome.exports.items()}
     replace(row, exports=kept | made).save(file)
 
 
@@ -151,8 +148,9 @@ def _remove_exports(file: Path, exports: dict[str, Export]) -> None:
     """An export that no row bears out must not reach a PACS."""
     for kind, export in exports.items():
         if export.name:
-            remove(export_path(file, kind, export))
+            remove(out_of(file) / kind / export.name)
 
 
-def _out(file: Path) -> Path:
+def out_of(file: Path) -> Path:
+    """The worklist's folder."""
     return file.parents[2]

@@ -16,17 +16,18 @@ from ..sampling.table import STAGES
 from ..scans.find import find_scans
 from ..scans.source import Source
 from ..workers import Workers
-from .exporting import Exporter, Scored, export
+from .exporting import OWN_NAMES, Exporter, Scored, export, is_done
 from .inbox import Inbox
 from .pictures import Pictures, pictures_of
 from .policy import refusal
 from .rows import (
+    PICTURE_NAMES,
     PICTURES,
     Outcome,
     SavedRow,
     Screened,
-    export_path,
     move_old_pictures,
+    out_of,
     picture_files,
     row_file,
     write_row,
@@ -65,6 +66,10 @@ class ScreenerPlan:
         if self.path and file_digest(self.path) != self.digest:
             raise ErfError(f"{self.path} changed during the run. Run again.")
         return screener
+
+    @property
+    def short_name(self) -> str:
+        return self.digest[:8] if self.path else "built-in"
 
     def facts(self) -> ModelFacts:
         model = self.screener().checkpoint
@@ -113,8 +118,9 @@ def update_worklist(
     exporters: dict[str, Exporter],
 ) -> Worklist:
     """Each row is a file in the folder `state`, written as soon as its scan is done. `exporters` are by format."""
-    for name in (PICTURES, *exporters):
-        claim_subfolder(state.parent, name)
+    claim_subfolder(state.parent, PICTURES, PICTURE_NAMES)
+    for kind in exporters:
+        claim_subfolder(state.parent, kind, OWN_NAMES)
     move_old_pictures(state)
     sources = find_scans(paths, series, state / "folders.json", Workers(workers.count), anonymous=True)
     files = {row_file(state, source): source for source in sources}
@@ -149,10 +155,8 @@ def _settled(file: Path, source: Source, model: ScreenerPlan, formats: list[str]
         return False
     if row.captions and not (row.columns and picture_files(file)["sheet"].exists()):
         return False
-    for kind in formats:
-        done = row.exports.get(kind)
-        if not done or not (done.problem or export_path(file, kind, done).exists()):
-            return False
+    if not all(kind in row.exports and is_done(row.exports[kind], out_of(file) / kind) for kind in formats):
+        return False
     return not source.problem and row.listed == list(source.notes)  # both follow --series
 
 
@@ -191,15 +195,18 @@ def _screen(model: ScreenerPlan, exporters: dict[str, Exporter], source: Source)
         columns=pictures.columns,
         aspect=pictures.aspect,
         first=pictures.first,
+        spot=pictures.spot,
         sides=bool(scan.spacing),
         slices=len(scan),
         pixels=scan.digest(),
         revision=REVISION,
         stages=_stage_revisions(),
     )
-    scored = Scored(source, scan, result, digest(model.digest, REVISION, screened.stages, screened.pixels))
+    origin, facts = digest(model.digest, REVISION, screened.stages, screened.pixels), model.facts()
+    about = " ".join([f"The model was trained on {facts.training}.", *facts.warnings])
+    scored = Scored(source, scan, result, origin, model.short_name, about)
     exports = {kind: export(exporter, scored) for kind, exporter in exporters.items()}
-    return Outcome(screened, pictures.files, exports), model.facts()
+    return Outcome(screened, pictures.files, exports), facts
 
 
 def _unreadable(error: ScanError) -> Outcome:

@@ -56,7 +56,7 @@ def test_a_scan_gets_the_same_probabilities_from_the_store_and_from_its_files(op
     assert tested.keys() == {scan["scan"] for scan in json_of("split.json")["scans"] if scan["fold"] == 1}
     run(erf, "predict", "--ckpt", "best.ckpt", *tested, "--workers", 0)
     for row in rows_of("worklist/predictions.csv"):
-        del row["scored_at"], row["in_inbox"]
+        del row["scored_at"], row["in_inbox"], row["reason"]  # only a worklist's says where the evidence lies
         assert row.items() <= tested.pop(row["scan"]).items()
     assert not tested
 

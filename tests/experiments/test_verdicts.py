@@ -66,11 +66,11 @@ def test_a_model_of_excerpts_clears_only_their_like_and_says_that_it_saw_a_part(
         save_images(person(seed).scan.voxels[12:16], folder_of(seed))
     screener, scan = fit_leniently(), person(900).scan
     excerpt = screener.predict(save_images(scan.voxels[12:16], "excerpt"))
-    assert (excerpt.decision, excerpt.reason) == ("normal", "Only part of the chest was seen: an excerpt of 4 slices.")
+    assert (excerpt.decision, "Only part of the chest was seen: an excerpt of 4" in excerpt.reason) == ("normal", True)
     others = [scan, replace(scan, voxels=scan.voxels[12:16]), save_images(scan.voxels, "whole")]
     for other in [*others, save_images(scan.voxels[:19], "long")]:
         result = screener.predict(other)
-        assert (result.decision, result.reason[:9], len(result.probabilities)) == ("review", "The model", 2)
+        assert (result.decision, ". The model " in result.reason, len(result.probabilities)) == ("review", True, 2)
     assert screener.predict(save_images(scan.voxels[-1:].repeat(4, 0), "belly")).decision == "not scored"
 
 

@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -28,7 +29,7 @@ def uids(files):
 
 
 def test_the_selection_and_the_captures_are_of_the_key_images_in_the_sources_study():
-    images = slices(SOURCE.every(-1, 1, 1), AccessionNumber="A-77")  # numbered from the feet
+    images = slices(SOURCE.every(-1, 1, 1), AccessionNumber="A-77", BurnedInAnnotation="YES")  # numbered from the feet
     save(images, Path("in"))
     _, (row,), (*captures, selection) = export()
     keys = [images[int(number) - 1] for number in row["key_images"].split()]
@@ -44,7 +45,8 @@ def test_the_selection_and_the_captures_are_of_the_key_images_in_the_sources_stu
     for file in [*captures, selection]:
         for name in ("StudyInstanceUID", "PatientID", "PatientName", "PatientBirthDate", "AccessionNumber"):
             assert file[name].value == images[0][name].value
-        assert "research only" in file.SeriesDescription
+        assert "model built-in (research only)" in file.SeriesDescription
+    assert ("trained on" in captures[0].ImageComments, captures[0].BurnedInAnnotation) == (True, "YES")
 
     indices, inside = list(map(int, row["key_slices"].split())), np.s_[:, 12:-12, 12:-12]
     pixels = np.stack([capture.pixel_array for capture in captures])[inside].astype(int)
@@ -59,10 +61,12 @@ def test_uids_follow_the_result_and_not_the_folder(ckpt):
     save(slices(SOURCE), Path("in"))
     first = uids(export()[2])
     assert "0 read in this run" in export()[0].out
-    shutil.rmtree("out/dicom")
+    next(Path("out/dicom").glob("*/*")).unlink()
     assert uids(export()[2]) == first
     Path("in").rename("moved")
     assert (len(files := export("moved")[2]), uids(files), len(first)) == (9, first, 11)
+    save(slices(SOURCE, PatientID="corrected"), Path("moved"))
+    assert not uids(export("moved")[2]) & first
     files = export("moved", "out", "--ckpt", ckpt)[2]
     assert (len(files), uids(files) & first) == (9, set())
 
@@ -128,6 +132,16 @@ def test_results_inside_the_inbox_are_not_taken_for_scans_and_nor_are_those_back
     assert export("in", "in/out", "--export", "nifti")[1] == first
     shutil.copytree(next(Path("in/out/dicom").iterdir()), "in/scan", dirs_exist_ok=True)
     assert [row["key_images"] for row in export("in", "in/out")[1]] == [first[0]["key_images"]]
+    save_nifti(PHANTOM, "in/out/nifti/mine.nii")
+    assert len(export("in", "in/out")[1]) == 2
+
+
+def test_an_export_that_met_a_passing_fault_is_tried_again(monkeypatch):
+    save(slices(SOURCE), Path("in"))
+    with monkeypatch.context() as patch:
+        patch.setattr("erf_lightning.reports.exports.dicom.dcmread", Mock(side_effect=OSError(5, "Input/output error")))
+        assert "Input/output error" in export()[1][0]["notes"]
+    assert len(export()[2]) == 9
 
 
 def test_a_users_own_folder_is_never_written_into():

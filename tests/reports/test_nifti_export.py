@@ -1,5 +1,6 @@
 """`--export nifti`, as SimpleITK reads it."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from erf_lightning.scans.find import find_scans
 from erf_lightning.screening.exporting import Scored
 from erf_lightning.screening.policy import Result
 from tests.forms import from_phantom, save, save_volume, slices
-from tests.support import run
+from tests.support import rows_of, run
 
 SICK, WELL = (make_phantom(904, kind, radius=13).scan for kind in ("nodule", "none"))
 UPRIGHT, LESION = from_phantom(SICK), SICK.voxels != WELL.voxels
@@ -76,7 +77,7 @@ def test_the_map_has_the_sources_own_grid_voxel_for_voxel(tmp_path_factory, orde
     (source,) = find_scans([path])
     scan, keys = read_source(source), [9, 20]
     result = Result("review", key_slices=keys, opacity=1, evidence=np.float32(scan.voxels[keys] > -500) * 50)
-    Path("map.nii.gz").write_bytes(export_nifti(Scored(source, scan, result, "")).content)
+    Path("map.nii.gz").write_bytes(export_nifti(Scored(source, scan, result)).content)
     made = sitk.ReadImage("map.nii.gz")
     read = sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(path)) if name == "dicom" else path)
     for measure in ("GetSize", "GetOrigin", "GetSpacing", "GetDirection"):
@@ -84,3 +85,14 @@ def test_the_map_has_the_sources_own_grid_voxel_for_voxel(tmp_path_factory, orde
     marked = sitk.GetArrayFromImage(made) > 0.5
     assert marked.sum() == (scan.voxels[keys] > -500).sum()
     assert sitk.GetArrayFromImage(read)[marked].min() > -500
+
+
+def test_under_a_tilted_gantry_the_image_that_is_named_and_selected_shows_the_lesion(ckpt):
+    steps = np.vstack([UPRIGHT.steps[0], turned(25)[1:]])
+    save(images := slices(sampled(UPRIGHT, steps)), Path("in"))
+    assert run(erf, "predict", "in", "--ckpt", ckpt, "--export", "dicom", "--workers", 0).status == 0
+    (row,) = rows_of("worklist/predictions.csv")
+    named, marked = map(int, re.findall(r"image (\d+)", row["reason"]))
+    shown = sampled(replace(UPRIGHT, hu=LESION.astype(float)), steps).hu.sum(axis=(1, 2))
+    assert shown[named - 1] > shown.max() / 2 > shown[marked - 1]
+    assert images[named - 1].SOPInstanceUID.encode() in next(Path("worklist").glob("dicom/*/key*")).read_bytes()

@@ -40,7 +40,7 @@ def sentence(result, spots, scan=SCAN, whole=True):
         (RANKED, [(0, 88, 3), (2, 32, 0)], "Opacity in the left upper lung, strongest on image 106."),
         (RANKED, [(1, 88, 3), (2, 32, 2.8)], "Opacity in both lungs, strongest in the left mid lung, on image 116."),
         (RANKED, [(1, 63, 3)], "Opacity near the midline of the mid chest, strongest on image 116."),
-        (replace(RANKED, opacity=0.05), [(0, 32, 0)], "Weak signs of opacity in the right upper lung, strongest on"),
+        (replace(RANKED, opacity=0.05), [(0, 32, 0)], "Weak signs of opacity, most of all in the right upper lung"),
         (FLAGGED, [(2, 32, 3)], "Signs of disease in the right lower lung, strongest on image 126."),
         (FLAGGED, [], "Signs of disease, strongest on image 116."),
         (replace(FLAGGED, key_slices=[]), [], "Signs of disease; this model cannot say where."),

@@ -105,7 +105,7 @@ def test_search_filter_and_sort(page, inbox, model):
 
 def test_a_scan_opens_large_on_its_strongest_slice_by_keyboard_alone(page, inbox, model):
     row = next(row for row in show(page, inbox, *model) if row["accession"] == "ACC-17")
-    for key in ["ArrowDown"] * (names(page).index("Müller") + 1) + ["Enter"]:
+    for key in ["ArrowDown"] * (names(page).index("Müller") + 1) + ["Enter", "Enter", " "]:
         page.keyboard.press(key)
     strongest, images = re.search(r"on image (\d+)", row["reason"])[1], row["key_images"].split()
     place = images.index(strongest)

@@ -16,8 +16,10 @@ from ... import __version__
 from ...disk import digest
 from ...errors import ScanError
 from ...reader import CHANGED
+from ...scans.numbering import slice_through
 from ...scans.scan import LUNG_WINDOW, SourceImage, to_grey
 from ...screening.exporting import Exported, Scored
+from ...screening.finding import hottest_point
 from ...screening.maps import HEAT_RGB, MOST_COVER, heat
 from ..page import slice_title
 
@@ -26,12 +28,13 @@ RESEARCH = "ERF: research only, not for diagnosis"
 MAKER: dict[str, Any] = {"manufacturer": "ERF", "software_versions": __version__}
 FONT, TEXT_RGB = cv2.FONT_HERSHEY_SIMPLEX, (255, 209, 102)
 TEXT_COLUMNS = 1100  # the font has its natural size in an image this wide
+OF_THE_PIXELS = ("BurnedInAnnotation", "LossyImageCompression")
 # highdicom wants these on its evidence, and checks values that real files bend. The true ones are copied in after.
 BLANKS = "PatientID PatientName PatientBirthDate PatientSex AccessionNumber StudyID StudyDate StudyTime"
 
 
 def export_dicom(scored: Scored) -> Exported:
-    source, scan, result, _ = scored
+    source, scan, result, *_ = scored
     if not source.series:
         raise ScanError("it is not DICOM, so it has no study to join.")
     if not result.key_slices:
@@ -47,9 +50,12 @@ def export_dicom(scored: Scored) -> Exported:
                 header = dcmread(stream, stop_before_pixels=True, force=True)
             if not source.unchanged():  # the header could be another patient's
                 raise ScanError(CHANGED)
-            made = _captures(scored, header, images) | {"key-images.dcm": _selection(scored, header, images)}
+            made = _captures(scored, header, images)
+            if result.evidence is not None:  # in a tilted series, the hottest point can lie on another image
+                images.append(scan.source_images[slice_through(scan, *hottest_point(result))])
+            made["key-images.dcm"] = _selection(scored, header, images)
             return Exported({name: _encoded(dataset, header) for name, dataset in made.items()})
-    except (AttributeError, KeyError, OSError, TypeError, ValueError) as error:
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
         # The error's text may quote the patient's name.
         raise ScanError(f"its header has a value that DICOM does not allow ({type(error).__name__}).") from error
 
@@ -70,7 +76,7 @@ def _selection(scored: Scored, header: Dataset, images: list[SourceImage]) -> Da
         series_number=SELECTION_SERIES,
         sop_instance_uid=_uid(scored, "selection", 1),
         instance_number=1,
-        series_description="ERF key images (research only)",
+        series_description=f"ERF key images, model {scored.model} (research only)",
         **MAKER,
     )
 
@@ -96,14 +102,15 @@ def _captures(scored: Scored, header: Dataset, images: list[SourceImage]) -> dic
             pixel_spacing=(scan.spacing[1], scan.spacing[2]),
             patient_orientation=("L", "P"),
             transfer_syntax_uid=uid.ExplicitVRLittleEndian,
-            series_description="ERF evidence (research only)",
+            series_description=f"ERF evidence, model {scored.model} (research only)",
             **MAKER,
         )
         reference = Dataset()
         reference.ReferencedSOPClassUID, reference.ReferencedSOPInstanceUID = header.SOPClassUID, image.uid
         _name_frames(reference, header, [image])
         capture.SourceImageSequence, capture.ImageComments = [reference], _summary(scored)
-        capture.ConversionType, capture.BodyPartExamined, capture.BurnedInAnnotation = "WSD", "CHEST", "NO"
+        capture.ConversionType, capture.BodyPartExamined = "WSD", "CHEST"
+        capture.update({header[name].tag: header[name] for name in OF_THE_PIXELS if name in header})
         captures[f"evidence-{place + 1:03}.dcm"] = capture
     return captures
 
@@ -125,7 +132,7 @@ def _picture(grey: np.ndarray, strength: np.ndarray | None, title: str) -> np.nd
 
 def _summary(scored: Scored) -> str:
     result = scored.result
-    return _ascii(f"{RESEARCH}. {result.status}. {result.reason}".strip())
+    return _ascii(" ".join([f"{RESEARCH}. {result.status}. {result.reason}", scored.about, *result.notes]))
 
 
 def _ascii(text: str) -> str:
@@ -137,7 +144,7 @@ def _uid(scored: Scored, *part: object) -> str:
     """The same for the same result on the same images, wherever and whenever it is made."""
     assert scored.source.series
     series, images = scored.source.series, [image.uid for image in scored.scan.source_images]
-    name = digest(scored.origin, series.study, series.uid, images, scored.result.key_slices, part)
+    name = digest(scored.origin, series.patient, series.study, series.uid, images, scored.result.key_slices, part)
     return f"2.25.{uuid5(NAMESPACE_OID, name).int}"
 
 

@@ -140,10 +140,13 @@ function open(row) {
     const sheet = $("lens").firstChild;
     sheet.onerror = () => sheet.isConnected && setAbsent($("absent").dataset.moved);
     setVariables($("frame"), layout(scan));
+    $("lens").style.transformOrigin = scan.spot.map((share) => `${100 * share}%`).join(" ");
     show(scan.first);
   }
+  // On a button, a second Enter would go to another patient.
+  const pressed = $("viewer").open && document.activeElement.matches("#viewer nav :enabled");
   if (!$("viewer").open) $("viewer").showModal();
-  if (!$("viewer").contains(document.activeElement) || document.activeElement.disabled) $("viewer").focus();
+  if (!pressed) $("viewer").focus();
 }
 
 function setAbsent(reason) {
@@ -176,7 +179,10 @@ const articles = new Map(); // kept, since a picture that is made anew may not l
 function article(row) {
   const details = detailsOf(row);
   const pictures = details.pictures.sheet && make("div", { className: "pictures" }, ...overview(details));
-  return make("article", {}, ...summary(row, details), pictures, make("p", { className: "soft" }, details.notes.join(" ")));
+  const key = details.pictures.map && make("span", { className: "map" }, "Orange is the model's evidence. ");
+  const notes = make("p", { className: "soft" }, key, details.notes.join(" "));
+  if (pictures) pictures.querySelector("img").onerror = () => pictures.replaceWith($("absent").dataset.moved);
+  return make("article", {}, ...summary(row, details), pictures, notes);
 }
 
 /** The open scan, or else the slices of the scans that are listed. Resolves when their pictures have loaded. */
@@ -259,4 +265,5 @@ $("viewer").onclose = () => current.focus();
 $("print").onclick = $("print-scan").onclick = printPage;
 addEventListener("beforeprint", preparePaper);
 matchMedia("print").onchange = (event) => event.matches && preparePaper();
+$("list").classList.toggle("no-pacs", rows.every(({ cells }) => !cells[5].textContent && !cells[6].textContent));
 point(rows[0]);
