@@ -48,6 +48,18 @@ def auroc(positive: np.ndarray, scores: np.ndarray) -> Statistic:
     return statistic
 
 
+def auroc_within(positive: np.ndarray, scores: np.ndarray, strata: np.ndarray) -> Statistic:
+    """As `auroc`, over the pairs that share a stratum."""
+    parts = [(rows, auroc(positive[rows], scores[rows])) for rows in (strata == each for each in np.unique(strata))]
+
+    def statistic(weights: np.ndarray) -> float:
+        pairs = np.array([weights[rows] @ positive[rows] * (weights[rows] @ ~positive[rows]) for rows, _ in parts])
+        values = np.nan_to_num([measure(weights[rows]) for rows, measure in parts])
+        return float(pairs @ values / pairs.sum()) if pairs.any() else np.nan
+
+    return statistic
+
+
 def most_uncertain(scores: np.ndarray) -> np.ndarray:
     return np.isin(np.arange(len(scores)), np.argsort(-scores, kind="stable")[:MOST_UNCERTAIN])
 
@@ -74,6 +86,16 @@ def shares(outcomes: Outcomes) -> dict[str, Share]:
         "false_flag_rate": Share(decisions > 0, well),
         "review_rate": Share(decisions == REVIEW),
         "read_rate": Share(decisions != 0),
+    } | diagnostic_shares(labels > 0, outcomes.probabilities.argmax(1) > 0)
+
+
+def diagnostic_shares(diseased: np.ndarray, called: np.ndarray) -> dict[str, Share]:
+    """Of a test that calls these scans diseased."""
+    return {
+        "sensitivity": Share(called, diseased),
+        "specificity": Share(~called, ~diseased),
+        "ppv": Share(diseased, called),
+        "npv": Share(~diseased, ~called),
     }
 
 
@@ -83,15 +105,14 @@ def number(value: float) -> float | None:
 
 
 def figures(outcomes: Outcomes, intervals: bool = True) -> dict[str, Any]:
-    rates, ranking = shares(outcomes), auroc(outcomes.labels > 0, outcomes.disease)
+    rates, order = shares(outcomes), auroc(outcomes.labels > 0, outcomes.disease)
     ones, patients = np.ones(len(outcomes.labels)), outcomes.patients
     values: dict[str, Any] = {name: number(rate(ones)) for name, rate in rates.items()}
-    values |= {"auroc": number(ranking(ones)), "scans": len(ones), "patients": len(np.unique(patients))}
+    values |= {"auroc": number(order(ones)), "scans": len(ones), "patients": len(np.unique(patients))}
     if intervals:
-        counts = values["counts"] = patient_counts(outcomes)
+        values["counts"] = patient_counts(outcomes)
         values["intervals"] = {name: rate.interval(patients) for name, rate in rates.items()}
-        fewest = min(counts["diseased_patients"], counts["healthy_patients"])
-        values["intervals"]["auroc"] = _widened(interval(ranking, patients), fewest)
+        values["intervals"]["auroc"] = auroc_interval(outcomes.labels > 0, outcomes.disease, patients)
     return values
 
 
@@ -118,11 +139,27 @@ def recalls(outcomes: Outcomes) -> list[dict[str, Any]]:
     return found
 
 
-def _widened(bounds: list[float] | None, patients: int) -> list[float] | None:
+def aurocs(outcomes: Outcomes) -> list[dict[str, Any]]:
+    """For each class, against all the others."""
+    pairs = [(outcomes.labels == label, scores) for label, scores in enumerate(outcomes.probabilities.T)]
+    return [ranking(own, scores, outcomes.patients) for own, scores in pairs]
+
+
+def ranking(positive: np.ndarray, scores: np.ndarray, patients: np.ndarray) -> dict[str, Any]:
+    value = number(auroc(positive, scores)(np.ones(len(scores))))
+    return {"auroc": value, "interval": auroc_interval(positive, scores, patients)}
+
+
+def auroc_interval(positive: np.ndarray, scores: np.ndarray, patients: np.ndarray) -> list[float] | None:
+    return widened(interval(auroc(positive, scores), patients), positive, patients)
+
+
+def widened(bounds: list[float] | None, positive: np.ndarray, patients: np.ndarray) -> list[float] | None:
     """Resampling cannot doubt an AUROC of 0 or 1. There the exact binomial bound takes its place."""
+    fewest = min(len(np.unique(patients[rows])) for rows in (positive, ~positive))
     if bounds == [0, 0]:
-        return [0, 1 - 0.025 ** (1 / patients)]
-    return [0.025 ** (1 / patients), 1] if bounds == [1, 1] else bounds
+        return [0, 1 - 0.025 ** (1 / fewest)]
+    return [0.025 ** (1 / fewest), 1] if bounds == [1, 1] else bounds
 
 
 def summarise(outcomes: Outcomes) -> dict[str, Any]:

@@ -38,7 +38,7 @@ class Rule:
             faults.append(f"a miss rate of {self.max_miss:.3g} takes {more} to calibrate")
         if self.outdated:
             cause = f"it was calibrated on another revision of the stage {self.outdated}"
-            faults.append(f"{cause} (run `erf cv` on its scans with a new --out, to calibrate it again)")
+            faults.append(f"{cause} (run `erf cv` with this --ckpt and a new --out, to calibrate it again)")
         if self.stand_ins:
             faults.append(
                 "it learnt from stored 8-bit slices, the scans' files being gone (put them back, and train again)"

@@ -1,6 +1,6 @@
 """Folds and intervals by patient. `patients` numbers each scan's patient from 0."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -19,13 +19,19 @@ def assign_folds(labels: np.ndarray, patients: np.ndarray, count: int, seed: int
 
 def interval(statistic: Statistic, patients: np.ndarray) -> list[float] | None:
     """The 95% percentile interval when patients are drawn with replacement."""
+    return percentiles(np.array([statistic(weights) for weights in draws(patients)]))
+
+
+def draws(patients: np.ndarray) -> Iterator[np.ndarray]:
+    """How often each scan is drawn, in each resample of the patients."""
     _, patients = np.unique(patients, return_inverse=True)
     count, rng = patients.max() + 1, np.random.default_rng(0)
-    draws = np.array(
-        [statistic(np.bincount(rng.integers(count, size=count), minlength=count)[patients]) for _ in range(DRAWS)]
-    )
-    draws = draws[~np.isnan(draws)]
-    return np.percentile(draws, [2.5, 97.5]).tolist() if len(draws) else None
+    return (np.bincount(rng.integers(count, size=count), minlength=count)[patients] for _ in range(DRAWS))
+
+
+def percentiles(values: np.ndarray) -> list[float] | None:
+    values = values[~np.isnan(values)]
+    return np.percentile(values, [2.5, 97.5]).tolist() if len(values) else None
 
 
 def patient_shares(selected: np.ndarray, patients: np.ndarray) -> np.ndarray:

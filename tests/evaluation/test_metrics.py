@@ -40,7 +40,8 @@ def test_rates_weigh_patients_equally():
         "review_rate": 1 / 6,
         "read_rate": 4 / 6,
     }
-    assert figures(outcomes, intervals=False) == pytest.approx(expected | {"scans": 6, "patients": 4})
+    found, expected = figures(outcomes, intervals=False), expected | {"scans": 6, "patients": 4}
+    assert {name: found[name] for name in expected} == pytest.approx(expected)
 
 
 def test_no_miss_among_ten_patients_is_not_reported_as_certain():
