@@ -17,7 +17,7 @@ Status = Literal["ok", "incomplete", "unsuitable", "unreadable"]
 # How much of a chest a scan holds. A slab is a few slices with geometry, and an excerpt any image stack of a part.
 Extent = Literal["whole", "cut", "slab", "excerpt", "none"]
 
-REVISION = 3  # of the rules by which a scan is read and judged; raise it, and cached verdicts are made again
+REVISION = 4  # of the rules by which a scan is read and judged; raise it, and cached verdicts are made again
 LEAST_FIELD_MM = 100  # in plane
 LEAST_LUNG_MM2 = 3000  # in its largest section; a single lung has three times as much
 LEAST_TRUNK_MM = 190  # across; a head and most test objects are narrower

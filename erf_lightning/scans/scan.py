@@ -22,6 +22,8 @@ class Acquisition(NamedTuple):
     scanner: str = ""
     kernel: str = ""
     date: str = ""
+    age: float | None = None  # in years
+    sex: str = ""
 
 
 class SourceImage(NamedTuple):

@@ -23,7 +23,7 @@ AcquisitionNumber TemporalPositionIndex StackID InstanceNumber ImagePositionPati
 PixelSpacing SliceThickness RescaleSlope RescaleIntercept RescaleType Rows Columns NumberOfFrames
 SamplesPerPixel PhotometricInterpretation BitsAllocated BitsStored HighBit PixelRepresentation
 PixelPaddingValue PixelPaddingRangeLimit TransferSyntaxUID MediaStorageSOPClassUID AccessionNumber
-LossyImageCompression FrameType VolumeBasedCalculationTechnique"""
+LossyImageCompression FrameType VolumeBasedCalculationTechnique PatientAge PatientBirthDate PatientSex"""
 NAMES = {keyword_dict[keyword]: keyword for keyword in KEYWORDS.split()}
 CHARACTER_SET = 0x00080005
 SHARED, PER_FRAME = 0x52009229, 0x52009230  # Enhanced CT's functional groups

@@ -1,6 +1,8 @@
 """A stack of DICOM frames -> Scan."""
 
+import re
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from pydicom import uid
@@ -43,11 +45,24 @@ def read_dicom(source: Source, notes: list[str]) -> Scan:
         scanner=f"{tags.get('Manufacturer', '')} {tags.get('ManufacturerModelName', '')}".strip(),
         kernel=tags.get("ConvolutionKernel", ""),
         date=tags.get("StudyDate", ""),
+        age=_age(tags),
+        sex=tags.get("PatientSex", ""),
     )
     scan = buffer.scan(notes, depths)
     nearest = [] if buffer.stack_axis else buffer.nearest_planes(scan, depths)  # a coronal image is no slice
     images = [_source_image(frames[plane]) for plane in nearest]
     return replace(scan, acquisition=acquisition, source_images=images)
+
+
+def _age(tags: dict[str, Any]) -> float | None:
+    """In whole years. Anonymisers leave 000Y, or a birth in 1900."""
+    years = 0
+    if stated := re.fullmatch(r"(\d+)Y?", tags.get("PatientAge", "")):
+        years = int(stated[1])
+    elif all(re.fullmatch(r"\d{8}", tags.get(name, "")) for name in ("PatientBirthDate", "StudyDate")):
+        years = (int(tags["StudyDate"]) - int(tags["PatientBirthDate"])) // 10_000
+        years = 0 if tags["PatientBirthDate"] <= "19010101" else years
+    return years if 0 < years < 120 else None
 
 
 def _source_image(frame: Frame) -> SourceImage:
