@@ -6,12 +6,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
-from ..errors import ErfError
 from ..scans.source import Source
-from .table import normalised
 
-HEALTHY_NAMES = {"normal", "healthy", "negative", "control"}
-DECISIONS = {"review", "not scored"}
+Step = Literal["label", "short", "read", "chest", "seen"]  # at which a scan was left out
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,12 +18,15 @@ class Case:
     label: str
     columns: dict[str, str] = field(default_factory=dict)  # cells of its row in the table
     assumed: bool = False  # nothing names its patient, so `patient` is a stand-in of its own
+    site: str = ""  # its folder, where the cohort has several
+    given: str = ""  # its label in the table, where that counts as another class
 
 
 class Exclusion(NamedTuple):
     name: str
     reason: str
     kind: Literal["scan", "row", "short"] = "scan"  # a row of the table, or a scan under the slice minimum
+    step: Step = "label"
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ class Cohort:
     def without_short(self, least: int) -> "Cohort":
         """A volume file's length is not known before it is read, so it stays."""
         short = [case for case in self.cases if 0 < case.source.slices < least]
-        reasons = [Exclusion(case.source.name, f"it has fewer than {least} slices.", "short") for case in short]
+        reason = f"it has fewer than {least} slices."
+        reasons = [Exclusion(case.source.name, reason, "short", "short") for case in short]
         cases = [case for case in self.cases if not 0 < case.source.slices < least]
         return replace(self, cases=cases, excluded=self.excluded + reasons)
 
@@ -59,24 +60,9 @@ def class_counts(cases: Iterable[Case]) -> str:
     return ", ".join(f"{label} {scans[label]} scans of {patients[label]} patients" for label in sorted(scans))
 
 
-def order_classes(labels: Iterable[str], negative: str | None) -> list[str]:
-    """The class names, the healthy one first. All of ERF relies on its being class 0."""
-    names = sorted(set(labels))
-    listed = ", ".join(names[:12]) or "none"
-    if len(names) < 2:
-        raise ErfError(f"training needs two classes or more, and the usable scans have: {listed}. See `erf check`.")
-    if taken := [name for name in names if name.casefold() in DECISIONS]:
-        raise ErfError(f"a class cannot be called {taken[0]}, which is one of ERF's decisions. Rename it.")
-    wanted = HEALTHY_NAMES if negative is None else {normalised(negative)}
-    healthy = [name for name in names if normalised(name) in wanted]
-    if len(healthy) != 1:
-        raise ErfError(f"name the healthy class with --negative. The classes are: {listed}.")
-    return healthy + [name for name in names if name != healthy[0]]
-
-
 def report_exclusions(excluded: list[Exclusion]) -> None:
     short = [item for item in excluded if item.kind == "short"]
-    for name, reason, kind in excluded:
+    for name, reason, kind, _ in excluded:
         if kind != "short":
             print(f"left out: {name}: {reason}", file=sys.stderr)
     if short:

@@ -11,6 +11,8 @@ from .cohort import Case, Cohort
 from .table import BLANK, HEADERS, bare, normalised
 
 SITE_COLUMNS = {"source", "site", "hospital", "centre", "center", "institution"}
+AGE_COLUMNS = {"age", "patient age", "patientage", "patient_age", "age (years)", "age_years", "alter", "edad"}
+SEX_COLUMNS = {"sex", "gender", "patient sex", "patientsex", "patient_sex", "geschlecht", "sexo", "sexe"}
 PERSONAL = re.compile(r"(patient|first|last|full|sur|family|given).?name|^name$|birth|^dob$")
 # Of a header's words: those that describe people, those that mean a person, and those that tell things apart
 DESCRIBES = re.compile(

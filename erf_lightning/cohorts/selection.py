@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import ErfError
 from ..grouping import grouped
-from .cohort import Cohort
+from .cohort import Case, Cohort
 from .table import normalised
 
 
@@ -26,3 +26,13 @@ def balanced(cohorts: list[Cohort]) -> list[Cohort]:
     count, rng = min(map(len, by_class), default=0), np.random.default_rng(0)
     drawn = {id(cases[i]) for cases in by_class for i in rng.permutation(len(cases))[:count]}
     return [replace(c, cases=[case for case in c.cases if id(case) in drawn]) for c in cohorts]
+
+
+def relabelled(cohorts: list[Cohort], classes: dict[str, str]) -> list[Cohort]:
+    """With each label's class in its place."""
+
+    def changed(case: Case) -> Case:
+        same = normalised(classes[case.label]) == normalised(case.label)
+        return replace(case, label=classes[case.label], given="" if same else case.label)
+
+    return [replace(cohort, cases=list(map(changed, cohort.cases))) for cohort in cohorts]

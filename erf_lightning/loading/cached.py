@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..cohorts.cohort import Exclusion, class_counts, report_exclusions
+from ..cohorts.cohort import Exclusion, Step, class_counts, report_exclusions
 from ..cohorts.patients import copy_sets, patient_numbers
 from ..cohorts.table import normalised
 from ..disk import digest
@@ -26,17 +26,18 @@ class CachedCohort:
     excluded: list[Exclusion]
     roots: list[str]  # the folders with which the scans' names begin
     classes: list[str] = field(default_factory=list)  # the healthy one first; building a cache needs none
+    unselected: dict[str, int] = field(default_factory=dict)  # the scans that --classes and --balance left aside
 
-    def without(self, reasons: list[str]) -> "CachedCohort":
+    def without(self, reasons: list[str], step: Step) -> "CachedCohort":
         """Leave out each entry that has a reason, and say so on standard error."""
         pairs = list(zip(self.entries, reasons, strict=True))
-        left = [Exclusion(entry.case.source.name, reason) for entry, reason in pairs if reason]
+        left = [Exclusion(entry.case.source.name, reason, step=step) for entry, reason in pairs if reason]
         report_exclusions(left)
         return replace(self, entries=[entry for entry, reason in pairs if not reason], excluded=self.excluded + left)
 
     def only_chests(self) -> "CachedCohort":
         verdicts = (entry.record.verdict for entry in self.entries)
-        return self.without(["" if verdict.scored else verdict.reason for verdict in verdicts])
+        return self.without(["" if verdict.scored else verdict.reason for verdict in verdicts], "chest")
 
     @property
     def recipe(self) -> Recipe:
@@ -60,6 +61,11 @@ class CachedCohort:
     @cached_property
     def digests(self) -> list[str]:
         return [entry.record.digest for entry in self.entries]
+
+    @property
+    def merged(self) -> dict[str, str]:
+        """The table's labels that count as a class of another name."""
+        return dict(sorted({entry.case.given: entry.case.label for entry in self.entries if entry.case.given}.items()))
 
     @property
     def phantoms(self) -> bool:

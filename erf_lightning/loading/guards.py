@@ -18,10 +18,10 @@ def guarded(cohorts: Sequence[CohortOptions], out: Path | None = None, stores: S
     `stores` are used without their scans. There, and where the scans are gone, a store's own mode speaks for them.
     """
     places = [place for options in cohorts for place in options.places]
-    inputs = [root if root.exists() else store.path / "zarr.json" for root, store in places]
+    inputs = [root if root.exists() else store.path / "zarr.json" for root, store, _ in places]
     inputs += [store.path / "zarr.json" for store in stores]
-    inputs += [Path(options.labels) for options in cohorts if options.labels]
-    used = [*stores, *(store for _, store in places)]
+    inputs += [table for options in cohorts for table in options.tables]
+    used = [*stores, *(place.store for place in places)]
     outputs, earlier = [Path(options.cache) for options in cohorts], [store.path for store in used]
     if out:
         outputs, earlier = [*outputs, out], earlier + results_in(out)

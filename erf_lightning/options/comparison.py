@@ -12,6 +12,7 @@ class CompareConfig(Config):
     """The comparison. Any other option applies to every task.
 
     Args:
+        runs: Two finished runs of `erf cv` or `erf test`, to compare on the scans that both scored.
         tasks: Configs that each name a cohort. Leave it out to compare on --dataset or --source.
         samplers: The samplers. The first is the one that the others are set against.
         budgets: The numbers of slices.
@@ -20,6 +21,7 @@ class CompareConfig(Config):
         full_epochs: Fewer epochs for Full CT alone.
     """
 
+    runs: list[str] = field(default_factory=list)
     tasks: list[str] = field(default_factory=list)
     samplers: list[str] = field(default_factory=list)
     budgets: list[int] = field(default_factory=list)
@@ -29,6 +31,8 @@ class CompareConfig(Config):
 
     def variants(self) -> dict[tuple[str, int], Config]:
         """By sampler and budget. Full CT has no budget, so it runs once."""
+        if self.ckpt:
+            raise ErfError("`erf compare` trains from no --ckpt. Run `erf cv --ckpt`, and then `erf compare --runs`.")
         if unknown := set(self.scores) - {*SCORES, "ensemble", "mc-dropout"}:
             raise ErfError(f"--scores has no {min(unknown)}. See `erf compare --help`.")
         recipe = self.make_recipe()

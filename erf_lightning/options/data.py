@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ..cohorts.demo import PATIENTS
 from ..cohorts.known import KNOWN_COHORTS
@@ -13,14 +14,28 @@ from ..sampling.recipe import RECIPES, Recipe
 from ..store.store import Store
 
 
+class Place(NamedTuple):
+    """A folder of scans, with its store."""
+
+    root: Path
+    store: Store
+    dataset: str  # empty for the user's own scans
+
+
+def listed(value: Any) -> list[str]:
+    """An option that takes one value or several."""
+    return [str(each) for each in (value if isinstance(value, list) else [value]) if each not in (None, "")]
+
+
 @dataclass
 class CohortOptions:
     """Which scans.
 
     Args:
         dataset: A known cohort (ccii, lung-pet-ct-dx or demo), or a list of them.
-        source: The folder of scans. For a known cohort the default is DATA/<dataset>.
-        labels: A CSV, TSV or xlsx table with the columns scan, label and, optionally, patient.
+        source: The folder of scans, or several, each a site. For a known cohort the default is DATA/<dataset>.
+        labels: A CSV, TSV or xlsx table with the columns scan, label and, optionally, patient. With several
+            folders, one table for all, or one for each.
         scan_column: The table's column of scan ids, if it has another name.
         label_column: The table's column of labels, if it has another name.
         patient_column: The table's column of patient ids, if it has another name.
@@ -38,8 +53,8 @@ class CohortOptions:
     """
 
     dataset: str | list[str] | None = None
-    source: str | None = None
-    labels: str | None = None
+    source: str | list[str] | None = None
+    labels: str | list[str] | None = None
     scan_column: str | None = None
     label_column: str | None = None
     patient_column: str | None = None
@@ -57,7 +72,7 @@ class CohortOptions:
 
     @property
     def datasets(self) -> list[str]:
-        names = [self.dataset] if isinstance(self.dataset, str) else self.dataset or []
+        names = listed(self.dataset)
         if unknown := [name for name in names if name not in KNOWN_COHORTS]:
             raise ErfError(
                 f"--dataset takes {', '.join(KNOWN_COHORTS)}, not {unknown[0]}. For your own scans use --source."
@@ -66,17 +81,24 @@ class CohortOptions:
 
     @property
     def by_columns(self) -> list[str]:
-        return [self.by] if isinstance(self.by, str) else self.by or []
-
-    def place(self, dataset: str) -> tuple[Path, Store]:
-        """The folder and the store of a known cohort or, for no name, of the user's own scans."""
-        name = f"demo-{self.patients}" if dataset == "demo" and self.patients != PATIENTS else dataset
-        root = Path(self.source or Path(self.data, name))
-        return root, Store.open(Path(self.cache), name or f"scans-{digest(os.path.abspath(root))[:8]}")
+        return listed(self.by)
 
     @property
-    def places(self) -> list[tuple[Path, Store]]:
-        return [self.place(name) for name in self.datasets or ([""] if self.source else [])]
+    def tables(self) -> list[Path]:
+        return list(map(Path, listed(self.labels)))
+
+    @property
+    def places(self) -> list[Place]:
+        folders = list({os.path.abspath(folder): folder for folder in reversed(listed(self.source))}.values())[::-1]
+        if self.datasets and folders and len(self.datasets + folders) > 2:
+            raise ErfError("with --dataset, --source names one folder. For several datasets, put each under --data.")
+        places = []
+        for dataset in self.datasets or [""] * len(folders):
+            name = f"demo-{self.patients}" if dataset == "demo" and self.patients != PATIENTS else dataset
+            root = Path(folders.pop(0) if folders else Path(self.data, name))
+            name = name or f"scans-{digest(os.path.abspath(root))[:8]}"
+            places.append(Place(root, Store.open(Path(self.cache), name), dataset))
+        return places
 
 
 @dataclass
@@ -117,6 +139,10 @@ class DataOptions(CohortOptions):
         if name not in RECIPES:
             raise ErfError(f"--recipe takes {' or '.join(RECIPES)}, not {name}.")
         return name
+
+    @property
+    def own_sampler(self) -> str | None:
+        return self.sampler if self.sampler and set(self.sampler) & set(":.") else None
 
     @property
     def networks(self) -> NetworkPlan:

@@ -1,14 +1,21 @@
 """The settings of a training run. The docstrings are the commands' help."""
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, NamedTuple
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ..disk import digest
+from ..disk import digest, file_digest
 from ..errors import ErfError
+from ..sampling.networks import NetworkPlan
 from ..sampling.recipe import Recipe
 from ..sampling.table import last_stage, revisions
-from .data import DataOptions
+from .data import DataOptions, listed
 
+if TYPE_CHECKING:
+    from ..screening.checkpoint import Checkpoint
+
+FIXED_BY_PARENT = ("fusion", "width", "layers", "heads")
 PAPER_BATCHES = {4: 16, 8: 16, 16: 8, 32: 4, 64: 1}  # by the number of slices
 NOT_THE_RESULT = {
     "out",
@@ -23,6 +30,9 @@ NOT_THE_RESULT = {
     "loader_workers",
     "by",
     "ckpt",
+    "warm_start",
+    "prevalence",
+    "learning_curve",
 }
 
 
@@ -74,7 +84,11 @@ class Config(DataOptions):
     """The experiment.
 
     Args:
-        negative: The healthy class. Not needed if it is called normal, healthy, negative or control.
+        negative: The healthy label, or a list of them. Not needed if it is normal, healthy, negative or control.
+        ckpt: A model to start from. It fixes the recipe, and the new model is calibrated on these patients alone.
+        warm_start: False takes only the settings of --ckpt, and none of what it learnt.
+        prevalence: The share of diseased patients, such as 0.1, at which the report also gives predictive values.
+        learning_curve: Whether `erf cv` also trains on fewer patients. The default is true with a frozen backbone.
         folds: How many folds of patients. `erf fit` holds out the first.
         seed: Seeds the folds and the training.
         max_miss: The expected share of diseased patients who may be cleared as normal.
@@ -83,7 +97,11 @@ class Config(DataOptions):
         trainer: Arguments of Lightning's Trainer, as LightningCLI takes them, such as --trainer.max_epochs 5.
     """
 
-    negative: str | int | None = None
+    negative: str | int | list[str | int] | None = None
+    ckpt: str | None = None
+    warm_start: bool = True
+    prevalence: float | None = None
+    learning_curve: bool | None = None
     folds: int = 5
     seed: int = 0
     max_miss: float = 0.05
@@ -92,14 +110,58 @@ class Config(DataOptions):
     model: ModelOptions = field(default_factory=ModelOptions)
     trainer: dict[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if self.prevalence is not None and not 0 < self.prevalence < 1:
+            raise ErfError("--prevalence is a share, such as 0.1: above 0 and below 1.")
+
+    @property
+    def negatives(self) -> list[str]:
+        return listed(self.negative)
+
+    @property
+    def parent(self) -> "Checkpoint | None":
+        """The model of --ckpt."""
+        if not self.ckpt:
+            return None
+        path = Path(self.ckpt).absolute()
+        return _checkpoint(path, path.is_file() and path.stat().st_mtime_ns)
+
+    @property
+    def recipe_name(self) -> str:
+        if self.recipe or not self.parent:
+            return super().recipe_name
+        return "paper" if self.parent.classifier.architecture.fusion == "transformer" else "fast"
+
+    @property
+    def networks(self) -> NetworkPlan:
+        if not self.ckpt:
+            return super().networks
+        return NetworkPlan(self.make_recipe(), checkpoint=Path(self.ckpt).absolute(), device=self.device)
+
     def make_recipe(self) -> Recipe:
-        return super().make_recipe().changed(patches=self.model.fusion == "evidence" if self.model.fusion else None)
+        if not (parent := self.parent):
+            patches = self.model.fusion == "evidence" if self.model.fusion else None
+            return super().make_recipe().changed(patches=patches)
+        parent.check_sampler(self.own_sampler, self.ckpt)
+        recipe, plan = parent.recipe.changed(score=self.score), parent.classifier.architecture
+        pairs = {name: (getattr(self, name, None), value) for name, value in vars(recipe).items()}
+        weights = self.encoder_weights and file_digest(Path(self.encoder_weights))
+        pairs["encoder_weights"] = weights, recipe.encoder_digest
+        for name in FIXED_BY_PARENT:
+            given = getattr(self.model, name)
+            pairs[f"model.{name}"] = None if given == getattr(ModelOptions, name) else given, getattr(plan, name)
+        for name, (given, fixed) in pairs.items():
+            if given is not None and digest(given) != digest(fixed):
+                raise ErfError(f"the model of --ckpt fixes --{name}, at {fixed or 'none'}. Leave it out.")
+        return recipe
 
     def resolved(self) -> "Config":
         """Checked, and with every default filled in."""
         recipe, paper = self.make_recipe(), self.recipe_name == "paper"
         whole_slices = "transformer" if paper and recipe.sampler != "full" else "pool"
-        fusion = self.model.fusion or ("evidence" if recipe.patches else whole_slices)
+        plan = vars(self.parent.classifier.architecture) if self.parent else {}
+        inherited = {name: plan[name] for name in FIXED_BY_PARENT if plan}
+        fusion = plan.get("fusion") or self.model.fusion or ("evidence" if recipe.patches else whole_slices)
         batch = next((size for slices, size in PAPER_BATCHES.items() if recipe.slices <= slices), 1)
         schedule = SMALL_MODELS.get(fusion) if recipe.frozen else None
         schedule = schedule or Schedule(
@@ -107,7 +169,7 @@ class Config(DataOptions):
         )
         defaults: dict[str, Any] = schedule._asdict() | {"fusion": fusion, "discrepancy_weight": 1.0 if paper else 0.5}
         trainer = {"max_epochs": defaults.pop("max_epochs")} | self.trainer
-        model = replace(self.model, **{k: v for k, v in defaults.items() if getattr(self.model, k) is None})
+        model = replace(self.model, **{k: v for k, v in defaults.items() if getattr(self.model, k) is None} | inherited)
         rules = {
             "--model.fusion takes evidence, transformer or pool.": fusion in ("evidence", "transformer", "pool"),
             "--model.fusion evidence needs a frozen backbone, and takes no --window.": fusion != "evidence"
@@ -119,6 +181,7 @@ class Config(DataOptions):
             "--folds takes 2 or more.": self.folds >= 2,
             "--seed takes 0 to 4294967295.": 0 <= self.seed < 2**32,
             "--max_miss is a share, such as 0.05: above 0 and below 1.": 0 < self.max_miss < 1,
+            "--warm_start needs a --ckpt to start from.": self.warm_start or bool(self.ckpt),
             "--trainer.max_epochs takes 1 or more.": isinstance(trainer["max_epochs"], int)
             and trainer["max_epochs"] > 0,
             "gradient clipping would let the auxiliary heads change the backbone. Leave it out.": not trainer.get(
@@ -138,6 +201,8 @@ class Config(DataOptions):
             del values["model"]["augment"]
         recipe = self.make_recipe()
         revised = {f"{name}_revision": number for name, number in revisions(last_stage(recipe), recipe).items()}
+        if self.ckpt:
+            values |= {"ckpt": file_digest(Path(self.ckpt)), "warm_start": self.warm_start}
         return values | revised | {"encoder_weights": recipe.encoder_digest}
 
     def short_name(self) -> str:
@@ -150,7 +215,15 @@ class TestConfig(Config):
 
     Args:
         ckpt: The best.ckpt of `erf fit` or `erf cv`.
+        negative: The healthy label or labels here, if the model knows them by another name.
         sampler: The import path of your own sampler, if the model was trained with one.
     """
 
     ckpt: str | None = None
+
+
+@lru_cache(maxsize=1)
+def _checkpoint(path: Path, version: int) -> "Checkpoint":
+    from ..screening.checkpoint import Checkpoint
+
+    return Checkpoint.load(path)

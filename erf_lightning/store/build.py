@@ -34,8 +34,8 @@ class Entry:
 
     @property
     def patient(self) -> str:
-        """Two cohorts may give one id to different people."""
-        return f"{self.store.name}/{self.case.patient}"
+        """Two cohorts may give one id to different people. Among one cohort's sites, that has been settled."""
+        return self.case.patient if self.case.site else f"{self.store.name}/{self.case.patient}"
 
     @property
     def stand_in(self) -> bool:
@@ -101,7 +101,7 @@ def build(cohort: Cohort, store: Store, networks: NetworkPlan, workers: Workers)
     entries, failures = [], []
     for case in cohort.cases:
         if isinstance(result := done[case.source.fingerprint], ScanError):
-            failures.append(Exclusion(case.source.name, str(result)))
+            failures.append(Exclusion(case.source.name, str(result), step="read"))
         else:
             entries.append(Entry(case, store, recipe, *result))
     if count := sum(entry.stand_in for entry in entries):

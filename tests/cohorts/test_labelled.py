@@ -6,7 +6,7 @@ import pytest
 
 from erf_lightning import ErfError
 from erf_lightning.cohorts.ccii import ccii
-from erf_lightning.cohorts.cohort import order_classes
+from erf_lightning.cohorts.classes import order_classes
 from erf_lightning.cohorts.demo import dicom_slices, write_dicom
 from erf_lightning.cohorts.labelled import class_folders, join_table
 from erf_lightning.cohorts.phantom import make_phantom
@@ -75,11 +75,11 @@ def test_ccii_reads_the_same_from_zips_as_from_folders():
 
 
 def test_the_healthy_class_comes_first_or_must_be_named():
-    assert order_classes(["b", "Normal", "a"], None) == ["Normal", "a", "b"]
-    assert order_classes(["covid", "other"], "OTHER") == ["other", "covid"]
+    assert order_classes(["b", "Normal", "a"]) == ["Normal", "a", "b"]
+    assert order_classes(["covid", "other"], ["OTHER"]) == ["other", "covid"]
     for labels in (["covid", "other"], ["normal", "control", "x"]):
         with pytest.raises(ErfError, match="--negative"):
-            order_classes(labels, None)
+            order_classes(labels)
 
 
 @pytest.mark.parametrize("lesion", ["nodule", "ground-glass"])
