@@ -7,7 +7,7 @@ from pathlib import Path
 
 from erf_lightning.workers import cores
 
-from . import baselines, commands, formats, gpu, hospitals, lesions, one_scan, promise, scale, worklist
+from . import adaptation, baselines, commands, formats, gpu, hospitals, lesions, one_scan, promise, scale, worklist
 from .bench import Bench
 
 SECTIONS = {
@@ -17,6 +17,7 @@ SECTIONS = {
     "worklist": worklist.run,
     "lesions": lesions.run,
     "hospitals": hospitals.run,
+    "adaptation": adaptation.run,
     "baselines": baselines.run,
     "gpu": gpu.run,
     "scale": scale.run,

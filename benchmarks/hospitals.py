@@ -56,6 +56,7 @@ class Hospital:
             scores = [scorers[fold](scan) for fold, scan in zip(folds, self.inputs, strict=True)]
             return {"auroc": roc_auc_score(self.cohort.labels, scores)}
         out, words = f"{self.name}-{self.model.fusion}-{seed}", [f"--{k}={v}" for k, v in self.options.items()]
+        words.append("--learning_curve=false")
         self.bench.command("erf", "cv", *words, "--model.fusion", self.model.fusion, "--seed", seed, "--out", out, *CPU)
         return json.loads((self.bench.folder / out / "metrics.json").read_text())
 

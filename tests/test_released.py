@@ -102,7 +102,18 @@ def test_a_checkpoint_whose_sampler_is_unchanged_needs_no_new_feature(monkeypatc
 def test_a_checkpoint_whose_sampler_was_revised_scores_and_says_what_to_run():
     result = Screener.load("best.ckpt").predict("in/3")
     assert (result.decision, list(result.probabilities), result.evidence) == ("review", ["normal", "sick"], None)
-    assert all(text in result.reason for text in ("sampler", "`erf cv`"))
+    assert all(text in result.reason for text in ("sampler", "`erf cv` with this --ckpt"))
+
+
+@pytest.mark.slow
+def test_a_checkpoint_is_calibrated_again_on_new_patients():
+    for seed in range(100, 124):
+        scan = make_phantom(seed, ["none", "ground-glass"][seed % 2], size=96, slices=40, radius=45).scan
+        save_dicom(scan, f"new/{['normal', 'sick'][seed % 2]}/{seed}", f"id-{seed}")
+    words = "--source", "new", "--max_miss", 0.2, "--folds", 2, "--workers", 0, "--out", "again"
+    assert run(erf, "cv", "--ckpt", "best.ckpt", *words).status == 0
+    rule, found = Screener.load("again/best.ckpt").policy.rule, json_of("again/metrics.json")["adaptation"]
+    assert (rule.outdated, rule.lacking, rule.clear_below > 0, found["old"]["cleared_rate"]) == ("", 0, True, 0)
 
 
 @pytest.mark.parametrize("files", ["there", "gone"])

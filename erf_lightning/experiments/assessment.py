@@ -9,8 +9,9 @@ import numpy as np
 
 from ..cohorts.columns import SITE_COLUMNS
 from ..cohorts.table import normalised
-from ..evaluation.audit import audit
-from ..evaluation.metrics import REVIEW, Outcomes, recalls, summarise
+from ..evaluation.audit import against_model, audit
+from ..evaluation.metrics import REVIEW, Outcomes, aurocs, recalls, summarise
+from ..evaluation.reliability import reliability
 from ..loading.cached import CachedCohort
 from ..screening.policy import Answer, Policy, Result
 from ..store.build import Entry
@@ -21,6 +22,14 @@ class Assessment:
     cohort: CachedCohort
     results: list[Result]  # one for each of the cohort's scans
     folds: np.ndarray
+    maps: dict[int, np.ndarray]  # the patches' scores of the scans that went worst, by row
+
+    @classmethod
+    def of(cls, cohort: CachedCohort, policies: list[Policy], answers: list[Answer], folds: np.ndarray) -> "Assessment":
+        """With a policy for each fold, and an answer for each scan."""
+        results = [conclude(cohort, policies[folds[row]], row, answer) for row, answer in enumerate(answers)]
+        maps = {row: np.array(answer.maps, "f4") for row, answer in enumerate(answers) if answer.maps is not None}
+        return cls(cohort, results, folds, maps)
 
     @cached_property
     def outcomes(self) -> Outcomes:
@@ -39,8 +48,17 @@ class Assessment:
     def metrics(self) -> dict[str, Any]:
         values = summarise(self.outcomes)
         values["counts"]["assumed_scans"] = sum(entry.case.assumed for entry in self.cohort.entries)
-        by_class = dict(zip(self.cohort.classes, recalls(self.outcomes), strict=True))
-        return values | {"recall_by_class": by_class, "audit": audit_cohort(self.cohort)}
+        classes, found = self.cohort.classes, audit_cohort(self.cohort)
+        if values["auroc"] is not None:
+            for name in found["shortcuts"]:
+                facts = [_facts(entry)[name] for entry in self.cohort.entries]
+                found["probes"][name] |= against_model(facts, self.outcomes)
+        return values | {
+            "recall_by_class": dict(zip(classes, recalls(self.outcomes), strict=True)),
+            "auroc_by_class": dict(zip(classes, aurocs(self.outcomes), strict=True)),
+            "calibration": reliability(self.outcomes),
+            "audit": found,
+        }
 
     def unlike(self, policy: Policy) -> int:
         """How many scans the model took for unlike its training scans, by their kind or by their features."""
@@ -59,7 +77,17 @@ def conclude(cohort: CachedCohort, policy: Policy, row: int, answer: Answer) -> 
 def audit_cohort(cohort: CachedCohort) -> dict[str, Any]:
     rows = [_facts(entry) for entry in cohort.entries]
     facts = {name: [row[name] for row in rows] for name in rows[0]}
-    return audit(facts, cohort.labels, cohort.patients) | {"duplicates": cohort.duplicates()}
+    found = audit(facts, cohort.labels, cohort.patients)
+    for name in found["shortcuts"]:
+        found["probes"][name]["visible"] = _visibility(name, cohort.recipe.patches)
+    return found | {"duplicates": cohort.duplicates()}
+
+
+def _visibility(fact: str, chest_alone: bool) -> str:
+    """Whether a model can see it: yes, no, or indirectly, by the noise and sharpness that go with it."""
+    if fact == "image outside the lungs":
+        return "no" if chest_alone else "yes"
+    return {"blacked-out background": "yes", "slice count": "no", "date": "no"}.get(fact, "indirectly")
 
 
 def _facts(entry: Entry) -> dict[str, Any]:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..evaluation.calibration import softmax
+from ..evaluation.referral import patients_needed
 from ..evaluation.resampling import assign_folds
 from ..loading.cached import CachedCohort
 from ..models.classifier import Classifier
@@ -16,7 +18,10 @@ from ..screening.policy import Answer, Policy
 from ..training.callbacks import TrainingFiles
 from ..training.datamodule import Split, training_split
 from ..training.module import ErfModule
+from ..training.regimes import regime_of
 from ..training.train import train
+
+MAPPED_ERRORS = 40  # far more than a report shows
 
 
 class CalibratedModel(NamedTuple):
@@ -29,8 +34,14 @@ def inner_folds(recipe: Recipe) -> int:
     return 5 if recipe.patches else 10
 
 
-def answers_for(classifier: Classifier, cohort: CachedCohort, rows: np.ndarray) -> list[Answer]:
-    return [answer_for(classifier, cohort.inputs(row))._replace(maps=None) for row in rows]
+def answers_for(classifier: Classifier, cohort: CachedCohort, rows: np.ndarray, mapped: int = 0) -> list[Answer]:
+    """Only the `mapped` scans of each class with the worst answers keep their maps."""
+    answers = [answer_for(classifier, cohort.inputs(row)) for row in rows]
+    labels, kept = cohort.labels[rows], set[int]()
+    chances = softmax(np.array([answer.logits for answer in answers]))[np.arange(len(rows)), labels]
+    for label in np.unique(labels):
+        kept.update(sorted(np.flatnonzero(labels == label).tolist(), key=chances.__getitem__)[:mapped])
+    return [answer if place in kept else answer._replace(maps=None) for place, answer in enumerate(answers)]
 
 
 def train_and_calibrate(
@@ -57,7 +68,13 @@ def train_and_calibrate(
         cohort.scope(rows),
         config.max_miss,
     )
-    # Only a share of the cohort calibrates, so the user must add more patients than the rule itself lacks.
-    lacking = ceil(policy.rule.lacking * len(cohort.entries) / len(known))
+    lacking = policy.rule.lacking and _lacking(cohort, config, held_out=len(rows) < len(cohort.entries))
     rule = replace(policy.rule, lacking=lacking, stand_ins=cohort.on_stand_ins)
     return CalibratedModel(module, replace(policy, rule=rule))
+
+
+def _lacking(cohort: CachedCohort, config: Config, held_out: bool) -> int:
+    """Only a share of the cohort calibrates, so the user must add more diseased patients than the rule itself lacks."""
+    needed = patients_needed(config.max_miss) * regime_of(config).patients_per_calibrator
+    needed = ceil(needed * config.folds / (config.folds - 1)) if held_out else needed
+    return max(1, needed - len(np.unique(cohort.patients[cohort.labels > 0])))

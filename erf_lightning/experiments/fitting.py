@@ -11,6 +11,7 @@ import lightning
 import numpy as np
 
 from ..disk import write_json
+from ..evaluation.paired import MEASURES
 from ..evaluation.referral import Rule
 from ..loading.cached import CachedCohort
 from ..options.training import Config
@@ -18,10 +19,12 @@ from ..runs import EXTENDED
 from ..screening.checkpoint import Checkpoint, Training
 from ..screening.policy import Answer, Policy
 from ..training.callbacks import TrainingFiles
-from .assessment import Assessment, audit_cohort, conclude
-from .calibrated import CalibratedModel, answers_for, train_and_calibrate
+from .assessment import Assessment, audit_cohort
+from .calibrated import MAPPED_ERRORS, CalibratedModel, answers_for, train_and_calibrate
 from .resuming import each_fold, in_scan_order
 from .verdicts import chance_of, training_warnings
+
+KEPT_FIGURES = ("scans", "patients", "intervals", *(name for name in MEASURES if name != "brier"))
 
 
 def fit(cohort: CachedCohort, config: Config, folds: np.ndarray, out: Path, state: Path) -> Checkpoint:
@@ -38,23 +41,28 @@ def cross_validate(
     cohort: CachedCohort, config: Config, folds: np.ndarray, out: Path, state: Path
 ) -> tuple[Assessment, Checkpoint]:
     """Test each fold with a model and policy made without it, then make both again from all patients."""
-    records = each_fold(
-        config.folds, state / "work", partial(run_fold, cohort, config, folds, state / "work", out / "logs")
-    )
-    policies = [Policy.from_plain(record["policy"]) for record in records]
-    answers = in_scan_order(folds, [record["readings"] for record in records])
-    rows = np.arange(len(folds))
-    results = [conclude(cohort, policies[folds[row]], row, Answer(*answers[row])) for row in rows.tolist()]
-    assessment = Assessment(cohort, results, folds)
+    assessment, records = assess_folds(cohort, config, folds, state / "work", out / "logs")
     for figures, record in zip(assessment.metrics["folds"], records, strict=True):
         figures |= {"rule": record["policy"]["rule"], "curve": record["curve"]}
     if _finished(out, state):
         return assessment, Checkpoint.load(out / "best.ckpt")
     print("Training on all patients", file=sys.stderr)
+    rows = np.arange(len(folds))
     model = train_and_calibrate(cohort, config, rows, TrainingFiles.named("final", state / "work", out / "logs"))
     policy = replace(model.policy, rule=_checked(model.policy.rule, assessment.metrics))
     warnings = training_warnings(policy, assessment.metrics["audit"])
-    return assessment, _save(cohort, config, model._replace(policy=policy), rows, warnings, out, state)
+    kept = {name: assessment.metrics[name] for name in KEPT_FIGURES}
+    return assessment, _save(cohort, config, model._replace(policy=policy), rows, warnings, out, state, kept)
+
+
+def assess_folds(
+    cohort: CachedCohort, config: Config, folds: np.ndarray, work: Path, logs: Path, part: str = ""
+) -> tuple[Assessment, list[dict[str, Any]]]:
+    """The results out of fold, and what each fold recorded. `part` names a further round over the same folds."""
+    records = each_fold(config.folds, work, partial(run_fold, cohort, config, folds, work, logs, part=part), part)
+    policies = [Policy.from_plain(record["policy"]) for record in records]
+    answers = [Answer(*values) for values in in_scan_order(folds, [record["readings"] for record in records])]
+    return Assessment.of(cohort, policies, answers, folds), records
 
 
 def _finished(out: Path, state: Path) -> bool:
@@ -69,12 +77,13 @@ def _checked(rule: Rule, metrics: dict[str, Any]) -> Rule:
 
 
 def run_fold(
-    cohort: CachedCohort, config: Config, folds: np.ndarray, work: Path, logs: Path, fold: int
+    cohort: CachedCohort, config: Config, folds: np.ndarray, work: Path, logs: Path, fold: int, part: str = ""
 ) -> dict[str, Any]:
-    files = TrainingFiles.named(f"fold-{fold + 1}", work, logs)
+    files = TrainingFiles.named(f"fold-{fold + 1}{part and '-'}{part}", work, logs)
     model = train_and_calibrate(cohort, config, np.flatnonzero(folds != fold), files)
-    answers = answers_for(model.module.classifier, cohort, np.flatnonzero(folds == fold))
-    return {"policy": model.policy.plain(), "readings": answers, "curve": model.module.curve}
+    answers = answers_for(model.module.classifier, cohort, np.flatnonzero(folds == fold), MAPPED_ERRORS)
+    plain = [[*a[:-1], None if a.maps is None else a.maps.astype(float).round(3).tolist()] for a in answers]
+    return {"policy": model.policy.plain(), "readings": plain, "curve": model.module.curve}
 
 
 def write_split(cohort: CachedCohort, folds: np.ndarray, out: Path) -> None:
@@ -100,8 +109,13 @@ def _save(
     warnings: list[str],
     out: Path,
     state: Path,
+    figures: dict[str, Any] | None = None,
 ) -> Checkpoint:
-    trained = {cohort.digests[row] for row in rows}
+    trained, sketches = {cohort.digests[row] for row in rows}, {cohort.entries[row].record.sketch for row in rows}
+    if parent := config.parent if config.warm_start else None:  # what it learnt, and from whom, lives on in this one
+        trained, sketches = trained | set(parent.trained), sketches | set(parent.sketches)
+        shortcuts = (text for text in parent.warnings if "shortcut" in text)
+        warnings = warnings + [text.replace("the training scans", "an earlier model's scans") for text in shortcuts]
     checkpoint = Checkpoint(
         cohort.recipe,
         model.module.classifier,
@@ -111,9 +125,9 @@ def _save(
         trained=sorted(trained),
         held_out={d: e.case.label for d, e in zip(cohort.digests, cohort.entries, strict=True) if d not in trained},
         warnings=warnings,
-        sketches=sorted({cohort.entries[row].record.sketch for row in rows} - {""}),
+        sketches=sorted(sketches - {""}),
         lightning={"pytorch-lightning_version": lightning.__version__, "hyper_parameters": dict(model.module.hparams)},
-        training=_training(cohort, rows),
+        training=_training(cohort, rows, parent.trained_on if parent else "", figures or {}),
     )
     if model.module.curve:
         write_json(out / "curve.json", model.module.curve, 1)
@@ -122,8 +136,10 @@ def _save(
     return checkpoint
 
 
-def _training(cohort: CachedCohort, rows: np.ndarray) -> Training:
+def _training(cohort: CachedCohort, rows: np.ndarray, parent: str, figures: dict[str, Any]) -> Training:
     scans = np.bincount(cohort.labels[rows], minlength=len(cohort.classes)).tolist()
     counts = Counter(cohort.entries[row].record.acquisition.scanner for row in rows)
     scanners = [] if cohort.phantoms else [name for name, _ in counts.most_common() if name]
-    return Training(scans, len(set(cohort.patients[rows])), cohort.phantoms, scanners)
+    return Training(
+        scans, len(set(cohort.patients[rows])), cohort.phantoms, scanners, list(cohort.merged), parent, figures
+    )

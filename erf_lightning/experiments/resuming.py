@@ -12,13 +12,16 @@ from ..disk import read_json, write_json
 Item = TypeVar("Item")
 
 
-def each_fold(count: int, work: Path, run: Callable[[int], dict[str, Any]]) -> list[dict[str, Any]]:
-    """The plain values that `run` gives for each fold. It is called only for those that `work` does not hold."""
+def each_fold(count: int, work: Path, run: Callable[[int], dict[str, Any]], part: str = "") -> list[dict[str, Any]]:
+    """The plain values that `run` gives for each fold. It is called only for those that `work` does not hold.
+
+    `part` tells further rounds over the same folds apart.
+    """
     records = []
     for fold in range(count):
-        path = work / f"fold-{fold + 1}.json"
+        path = work / f"fold-{fold + 1}{part and '-'}{part}.json"
         if (record := read_json(path)) is None:
-            print(f"Training fold {fold + 1} of {count}", file=sys.stderr)
+            print(f"Training fold {fold + 1} of {count}{part and ': '}{part}", file=sys.stderr)
             write_json(path, record := run(fold))
         records.append(record)
     return records

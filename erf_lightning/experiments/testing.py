@@ -1,45 +1,41 @@
 """`erf test`: a checkpoint, frozen as it is, on its held-out patients or on outside scans."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from ..cohorts.classes import class_in_model
 from ..cohorts.cohort import Cohort
 from ..cohorts.columns import check_named
-from ..cohorts.patients import copy_sets, patient_numbers
-from ..cohorts.table import normalised
-from ..errors import ErfError, some
+from ..errors import ErfError
 from ..loading.cached import CachedCohort
 from ..loading.load import load_data
+from ..loading.overlap import seen_in_training
 from ..options.data import CohortOptions
+from ..options.training import Config
 from ..sampling.networks import NetworkPlan
-from ..screening.answer import answer_for
 from ..screening.checkpoint import Checkpoint
 from ..screening.screener import Screener
-from ..store.build import Entry, build
+from ..store.build import build
 from ..store.listing import saved_listing, upgrade
 from ..store.store import Store
 from ..workers import Workers
-from .assessment import Assessment, conclude
+from .assessment import Assessment
+from .calibrated import MAPPED_ERRORS, answers_for
 
 
-def load_test_cohort(screener: Screener, path: Path, options: CohortOptions) -> CachedCohort:
-    checkpoint, known = screener.checkpoint, set(map(normalised, screener.classes))
-
-    def check(labels: set[str]) -> None:
-        if foreign := sorted(label for label in labels if normalised(label) not in known):
-            raise ErfError(
-                f"the model knows the classes {', '.join(screener.classes)}, not {some(foreign)}. "
-                "Rename them in the table."
-            )
-
+def load_test_cohort(screener: Screener, path: Path, options: Config) -> CachedCohort:
+    checkpoint = screener.checkpoint
+    also_healthy = checkpoint.training.also_healthy if checkpoint.training else []
+    classify = partial(class_in_model, negative=options.negatives, classes=screener.classes, also_healthy=also_healthy)
     networks = NetworkPlan(checkpoint.recipe, checkpoint=path.absolute(), device=options.device)
     if tests_outside(checkpoint, options):
-        data = load_data(options, networks, check)
+        data = load_data(options, networks, classify)
     else:
         data = _held_out(screener, networks, options)
-    kept = data.without(_seen_in_training(checkpoint, data.entries)).only_chests()
+    kept = data.without(seen_in_training(checkpoint, data.entries), "seen").only_chests()
     if not kept.entries:
         refused = kept.excluded[len(data.excluded) :]
         why = f" {len(refused)} were refused, such as {refused[0].name}: {refused[0].reason}" if refused else ""
@@ -53,32 +49,10 @@ def tests_outside(checkpoint: Checkpoint, options: CohortOptions) -> bool:
     return bool(options.source) or any(not name.startswith(named) for name in checkpoint.cohorts)
 
 
-def _seen_in_training(checkpoint: Checkpoint, entries: list[Entry]) -> list[str]:
-    """For each scan, the reason why it is not new to the model, or nothing."""
-    trained, count = set(checkpoint.trained), len(entries)
-    digests = [entry.record.digest for entry in entries]
-    sketches = [entry.record.sketch for entry in entries] + checkpoint.sketches
-    sets = copy_sets(digests + checkpoint.sketches, sketches)
-    known = set(sets[count:]) | {number for number, digest in zip(sets, digests, strict=False) if digest in trained}
-    patients = patient_numbers([entry.patient for entry in entries], sets[:count])
-    met = {patient for patient, number in zip(patients, sets, strict=False) if number in known}
-
-    def reason(row: int) -> str:
-        if digests[row] in trained:
-            return "the model was trained on this scan."
-        if sets[row] in known:
-            return "the model was trained on a near copy of this scan."
-        return "the model was trained on another scan of this patient." if patients[row] in met else ""
-
-    return list(map(reason, range(count)))
-
-
 def test(screener: Screener, cohort: CachedCohort) -> Assessment:
-    rows = range(len(cohort.entries))
-    results = [
-        conclude(cohort, screener.policy, row, answer_for(screener.classifier, cohort.inputs(row))) for row in rows
-    ]
-    return Assessment(cohort, results, np.zeros(len(rows), int))
+    rows = np.arange(len(cohort.entries))
+    answers = answers_for(screener.classifier, cohort, rows, MAPPED_ERRORS)
+    return Assessment.of(cohort, [screener.policy], answers, np.zeros_like(rows))
 
 
 def _held_out(screener: Screener, networks: NetworkPlan, options: CohortOptions) -> CachedCohort:

@@ -32,8 +32,13 @@ def shortcut_warnings(audit: dict[str, Any], side: str) -> list[str]:
     )
     if "source" in audit["shortcuts"]:
         text += " The label follows the source: the classes come from different places."
+    seen = {audit["probes"][name]["visible"] for name in audit["shortcuts"]}
+    if seen == {"no"}:
+        text += " This model is not shown that, but scans that differ there may also differ where it looks."
+    else:
+        text += f" This model can see that{'' if 'yes' in seen else ' indirectly, in noise and sharpness'}."
     if side == "training":
-        return [f"{text} The model may have learnt that instead, and fail on other scans."]
+        return [f"{text} It may have learnt such differences instead, and fail on other scans."]
     return [f"{text} The figures of this test may owe something to that."]
 
 

@@ -23,6 +23,9 @@ class Training(NamedTuple):
     patients: int
     simulated: bool
     scanners: list[str]  # the commonest first
+    also_healthy: list[str]  # labels that it learnt as its first class
+    parent: str  # what the model that it started from was trained on
+    figures: dict[str, Any]  # of its cross-validation, if it had one
 
 
 @dataclass(frozen=True)
@@ -46,10 +49,20 @@ class Checkpoint:
             return "healthy slices of public chest CT, into which made-up opacities were pasted"
         if not self.training:
             return f"{len(self.trained)} scans: {self.policy.scope.text}"
-        scans, patients, simulated, scanners = self.training
-        classes = ", ".join(f"{count} {name}" for name, count in zip(self.policy.classes, scans, strict=True))
+        scans, patients, simulated, scanners, also_healthy, parent, _ = self.training
+        names = [" or ".join([self.policy.classes[0], *also_healthy]), *self.policy.classes[1:]]
+        classes = ", ".join(f"{count} {name}" for name, count in zip(names, scans, strict=True))
         text = f"{sum(scans)} scans of {patients} {'phantoms' if simulated else 'patients'} ({classes})"
-        return f"{text}: {self.policy.scope.text}" + (f", from {some(scanners, 3)}" if scanners else "")
+        text += f": {self.policy.scope.text}" + (f", from {some(scanners, 3)}" if scanners else "")
+        return f"{text}; it started from a model of {parent}" if parent else text
+
+    def check_sampler(self, sampler: str | None, name: object) -> None:
+        """A file alone imports nothing, so a user's own sampler must be named again."""
+        used = self.recipe.sampler
+        if sampler != used and (sampler or self.recipe.own_sampler):
+            remedy = f"If you trust that code, name it again: --sampler {used}"
+            remedy = remedy if self.recipe.own_sampler else "Leave --sampler out."
+            raise ErfError(f"{name} was trained with the sampler {used}. {remedy}")
 
     def save(self, path: Path) -> None:
         values: dict[str, Any] = vars(self) | {
@@ -57,7 +70,7 @@ class Checkpoint:
             "recipe": asdict(self.recipe),
             "revisions": revisions(last_stage(self.recipe), self.recipe),
             "policy": self.policy.plain(),
-            "training": self.training and list(self.training),
+            "training": self.training and self.training._asdict(),
             "architecture": asdict(self.classifier.architecture),
             "classifier": {name: tensor.cpu() for name, tensor in self.classifier.state_dict().items()},
         }
@@ -81,7 +94,7 @@ class Checkpoint:
         classifier.load_state_dict(values["classifier"])
         values |= {"recipe": Recipe(**values["recipe"]), "policy": Policy.from_plain(values["policy"])}
         values["classifier"] = classifier.eval()
-        values["training"] = Training(*values["training"]) if values.get("training") else None
+        values["training"] = Training(**values["training"]) if values.get("training") else None
         values.pop("state_dict", None)
         lightning = {name: values.pop(name) for name in LIGHTNING if name in values}
         calibrated_on = values.pop("revisions", {})

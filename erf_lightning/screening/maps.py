@@ -24,6 +24,12 @@ def evidence_maps(scores: np.ndarray, patches: Output, shape: tuple[int, ...]) -
     return maps
 
 
+def overlaid(grey: np.ndarray, strength: np.ndarray | None) -> np.ndarray:
+    """uint8 RGB, with the `heat` over it."""
+    cover = MOST_COVER * (np.zeros_like(grey) if strength is None else strength)[..., None]
+    return (grey[..., None] * (1 - cover) + np.array(HEAT_RGB, np.float32) * cover).round().astype(np.uint8)
+
+
 def heat(evidence: np.ndarray, suspicion: float) -> np.ndarray:
     """The evidence as every picture and export shows it, from 0 to 1.
 

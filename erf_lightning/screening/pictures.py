@@ -85,8 +85,9 @@ def sheet(planes: list[np.ndarray], columns: int) -> np.ndarray:
     return np.vstack([np.hstack(planes[first : first + columns]) for first in range(0, len(planes), columns)])
 
 
-def jpeg(grey: np.ndarray, quality: int = 85) -> bytes:
-    return cv2.imencode(".jpg", grey, [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+def jpeg(image: np.ndarray) -> bytes:
+    """Grey, or BGR."""
+    return cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, 85])[1].tobytes()
 
 
 def _within_limit(plane: np.ndarray) -> np.ndarray:

@@ -10,7 +10,6 @@ import numpy as np
 
 from ..anatomy.chest import judge_chest
 from ..devices import resolve_device
-from ..errors import ErfError
 from ..reader import read_scan
 from ..sampling.networks import Networks
 from ..sampling.stages import StagedScan
@@ -42,13 +41,7 @@ class Screener:
         `device` is cpu, cuda, cuda:N or mps. The default is cuda if there is one.
         """
         checkpoint = built_in_checkpoint() if path is None else Checkpoint.load(Path(path))
-        used = checkpoint.recipe.sampler
-        if sampler != used and (sampler or checkpoint.recipe.own_sampler):
-            remedy = f"If you trust that code, name it again: --sampler {used}"
-            raise ErfError(
-                f"{path or 'the built-in detector'} was trained with the sampler {used}. "
-                + (remedy if checkpoint.recipe.own_sampler else "Leave --sampler out.")
-            )
+        checkpoint.check_sampler(sampler, path or "the built-in detector")
         return cls(checkpoint, device)
 
     @property

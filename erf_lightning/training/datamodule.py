@@ -12,6 +12,7 @@ from ..devices import resolve_device
 from ..loading.cached import CachedCohort
 from ..loading.guards import guarded
 from ..loading.load import load_for_training
+from ..loading.overlap import new_to_parent
 from ..options.training import Config, ModelOptions
 from .dataset import FusedDataset, ScanDataset
 from .regimes import regime_of
@@ -41,7 +42,11 @@ class ScanDataModule(LightningDataModule):
             raise TypeError("give a Config or its options, not both")
         options["model"] = ModelOptions(**options.get("model", {}))
         self.config = config or Config(**options).resolved()
-        self.split = split or _first_fold(self.config)
+        if not split:
+            with guarded([self.config]):
+                cohort, self.config = new_to_parent(load_for_training(self.config), self.config)
+            split = _first_fold(cohort, self.config)
+        self.split = split
         self.train_set: ScanDataset | FusedDataset = ScanDataset(self.split.cohort, self.split.train)
 
     @property
@@ -88,8 +93,6 @@ def training_split(cohort: CachedCohort, rows: np.ndarray, config: Config, test:
     return Split(cohort, *regime_of(config).split(cohort, rows, config.seed), test)
 
 
-def _first_fold(config: Config) -> Split:
-    with guarded([config]):
-        cohort = load_for_training(config)
+def _first_fold(cohort: CachedCohort, config: Config) -> Split:
     folds = cohort.folds(config.folds, config.seed)
     return training_split(cohort, np.flatnonzero(folds != 0), config, np.flatnonzero(folds == 0))

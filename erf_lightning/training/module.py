@@ -18,6 +18,7 @@ from .augmentation import make_augmentation
 from .datamodule import ScanDataModule
 from .dataset import Batch, FusedBatch
 from .regimes import regime_of
+from .warm_start import take_weights
 
 
 class ErfModule(LightningModule):
@@ -53,9 +54,9 @@ class ErfModule(LightningModule):
 
     @classmethod
     def for_data(cls, data: ScanDataModule) -> "ErfModule":
-        """An untrained model, as the options of `data` describe it."""
+        """A model ready to train, as the options of `data` describe it."""
         cohort, rows, options = data.split.cohort, data.split.train, data.config.model
-        regime = regime_of(data.config)
+        regime, parent = regime_of(data.config), data.config.parent if data.config.warm_start else None
         assert options.fusion
         plan = Architecture(
             classes=len(cohort.classes),
@@ -74,10 +75,12 @@ class ErfModule(LightningModule):
             warmup_epochs=options.warmup_epochs or 0,
             discrepancy_weight=options.discrepancy_weight or 0,
             seed=data.config.seed,
-            pretrained=cohort.recipe.pretrained,
+            pretrained=cohort.recipe.pretrained and not parent,
             augment=make_augmentation(options.augment),
         )
-        regime.prepare(module.classifier, cohort, rows)
+        if parent:
+            take_weights(module.classifier, parent, cohort.classes)
+        regime.prepare(module.classifier, cohort, rows, getattr(parent and parent.classifier, "detector", None))
         return module
 
     def forward(self, batch: Batch | FusedBatch) -> Tensor:

@@ -23,6 +23,7 @@ class Frozen:
     """Its features come from the store. Training takes seconds, so it uses every patient and is never resumed."""
 
     logged: tuple[str, ...] = ("train_loss",)
+    patients_per_calibrator = 1  # one in so many of the training patients sets the thresholds
     takes_hours = False  # whether a progress bar and loader workers are worth having
 
     def split(self, cohort: CachedCohort, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray | None]:
@@ -33,11 +34,13 @@ class Frozen:
         """The fields of an Architecture that say what it takes."""
         return {"backbone": None, "features": cohort.inputs(0).array.shape[-1]}
 
-    def prepare(self, classifier: Classifier, cohort: CachedCohort, rows: np.ndarray) -> None:
+    def prepare(self, classifier: Classifier, cohort: CachedCohort, rows: np.ndarray, start: Detector | None) -> None:
+        """`start` is another model's detector, to keep in place of the built-in one."""
         labels = torch.from_numpy(cohort.labels[rows])
         rows = rows[:: 1 + len(rows) // MOST_ADAPTED] if cohort.recipe.patches else rows
         scans = [torch.from_numpy(cohort.inputs(row).array) for row in rows]
-        start = Detector.built_in() if cohort.recipe.patches and cohort.recipe.fits_detector else None
+        if start is None and cohort.recipe.patches and cohort.recipe.fits_detector:
+            start = Detector.built_in()
         classifier.adapt(scans, labels, start)
 
     def callbacks(self, files: TrainingFiles) -> list[Callback]:
@@ -51,6 +54,7 @@ class Trained:
     """It learns from the images. Training takes hours, so it resumes, and some patients choose its epoch."""
 
     logged: tuple[str, ...] = ("train_loss", "val_loss", "val_accuracy")
+    patients_per_calibrator = VALIDATION_PARTS
     takes_hours = True
 
     def split(self, cohort: CachedCohort, rows: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray | None]:
@@ -60,7 +64,7 @@ class Trained:
     def inputs(self, cohort: CachedCohort) -> dict[str, Any]:
         return {"backbone": cohort.recipe.backbone, "features": 0}
 
-    def prepare(self, classifier: Classifier, cohort: CachedCohort, rows: np.ndarray) -> None:
+    def prepare(self, classifier: Classifier, cohort: CachedCohort, rows: np.ndarray, start: Detector | None) -> None:
         """Channels last is the quicker layout."""
         for layer in classifier.modules():
             if isinstance(layer, nn.Conv2d | nn.Conv3d):

@@ -47,7 +47,7 @@ def test_a_model_whose_stage_was_revised_still_scores_clears_nobody_and_says_wha
     revise(monkeypatch, "patches")
     after = Screener.load("lenient.ckpt").predict(scan)
     assert (before.decision, after.decision, after.probabilities) == ("normal", "review", before.probabilities)
-    assert all(text in after.reason for text in ("stage patches", "`erf cv`"))
+    assert all(text in after.reason for text in ("stage patches", "`erf cv` with this --ckpt"))
     monkeypatch.setattr(
         "erf_lightning.screening.worklist.ScreenerPlan.screener", lambda model: Screener.load(model.path)
     )
