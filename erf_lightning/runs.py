@@ -15,7 +15,16 @@ VERSION = 1
 STATE = ".erf"
 EXTENDED = "extended"  # in STATE, while the results are those of fewer epochs than the run now has
 OWNED = "owns-"  # in STATE, before the name of each of `own_folders`
-OUTPUTS = ("best.ckpt", "split.json", "metrics.json", "predictions.csv", "report.html", "results.csv", "tables.md")
+OUTPUTS = (
+    "best.ckpt",
+    "split.json",
+    "metrics.json",
+    "predictions.csv",
+    "report.html",
+    "results.csv",
+    "tables.md",
+    "runs.json",
+)
 
 
 def results_in(out: Path) -> list[Path]:

@@ -9,6 +9,11 @@ def decimal(value: float | None) -> str:
     return "n/a" if value is None else rounded(value, 2, 1)
 
 
+def signed(value: float | None) -> str:
+    """For a difference."""
+    return "n/a" if value is None else f"{value:+.3f}"
+
+
 def rounded(value: float, digits: int, whole: int) -> str:
     """With one digit more where that tells it from 0 or from `whole`, and failing that as a bound."""
     for places in (digits, digits + 1):

@@ -19,7 +19,7 @@ from .main import Parser
 
 def build(argv: list[str], **about: str) -> None:
     training = {field.name for field in fields(Config)} - {field.name for field in fields(DataOptions)}
-    config = parse(Config, argv, training | {"score"}, **about)
+    config = parse(Config, argv, training - {"ckpt"} | {"score"}, **about)
     with guarded([config]):
         data = load_data(config, config.networks)
     if not data.entries:

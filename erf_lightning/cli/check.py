@@ -12,7 +12,8 @@ from typing import Any
 from ..anatomy.chest import judge_chest
 from ..anatomy.likeness import sketch
 from ..anatomy.profile import lung_profile
-from ..cohorts.cohort import HEALTHY_NAMES, Case, Cohort, class_counts
+from ..cohorts.classes import HEALTHY_NAMES
+from ..cohorts.cohort import Case, Cohort, class_counts
 from ..cohorts.labelled import class_folders, join_table
 from ..cohorts.patients import copy_sets, patient_numbers
 from ..cohorts.table import Columns, read_table
@@ -33,7 +34,7 @@ def check(argv: list[str], **about: str) -> int:
             f"--{role}_column", metavar="NAME", help=f"the table's {role} column, if it has another name"
         )
     parser.add_argument("--json", action="store_true", help="print one object for each scan, and the summary to stderr")
-    args = parser.parse_intermixed_args(argv)
+    args = parser.parse(argv)
     table = args.labels and read_table(args.labels, Columns(args.scan_column, args.label_column, args.patient_column))
     workers, roots = Workers(args.workers), [Path(path) for path in args.scans]
     sources = find_scans(roots, args.series, workers=workers)

@@ -13,12 +13,13 @@ from jsonargparse import ArgumentParser
 
 from ..errors import ErfError
 from ..options.training import Config, ModelOptions
+from .repeats import check_repeats, joined_lists
 
 Options = TypeVar("Options", bound=Config)
 PACKAGE = Path(__file__).parents[1]
 SHIPPED = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"  # wheel, checkout
 OBJECT_FLAG = re.compile(r"--trainer\.(callbacks|logger|plugins|profiler|\w+[.+])")
-PATHS = ("source", "labels", "data", "cache", "out", "ckpt", "encoder_weights")
+PATHS = ("source", "labels", "data", "cache", "out", "ckpt", "encoder_weights", "runs")
 
 
 class ConfigParser(ArgumentParser):
@@ -48,6 +49,7 @@ def parse(kind: type[Options], argv: list[str], unlisted: Collection[str] = (), 
     parser.add_class_arguments(kind, sub_configs=False, skip=set(unlisted) if helping else None)
     if helping:
         parser.parse_args(["--help"])
+    check_repeats(argv := joined_lists(argv))
     words = [part for word in argv for part in (word.split("=", 1) if word.startswith("--config=") else [word])]
     words = [
         read_config(word) if before == "--config" else word for before, word in zip(["", *words], words, strict=False)
@@ -59,11 +61,17 @@ def parse(kind: type[Options], argv: list[str], unlisted: Collection[str] = (), 
         values = parser.parse_args(words).as_dict()
     else:  # there, Python keeps the bytes of accents apart, which suits paths and no other text
         values = parser.parse_args([os.fsencode(word).decode(errors="surrogateescape") for word in words]).as_dict()
-        values |= {k: os.fsdecode(values[k].encode(errors="surrogateescape")) for k in PATHS if values.get(k)}
+        values |= {name: _as_path(values[name]) for name in PATHS if values.get(name)}
     del values["config"]
     values["model"] = ModelOptions(**values["model"] or {})
     values["trainer"] = _plain(values["trainer"] or {})
     return kind(**values)
+
+
+def _as_path(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_as_path, value))
+    return os.fsdecode(value.encode(errors="surrogateescape"))
 
 
 def _with_trainer_objects(parser: ConfigParser, words: list[str]) -> list[str]:

@@ -1,9 +1,7 @@
-"""`erf fit`, `erf cv`, `erf test` and `erf compare`."""
+"""`erf fit`, `erf cv` and `erf test`."""
 
-import os
 import sys
 from dataclasses import fields
-from itertools import combinations, islice
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,7 @@ from ..errors import ErfError
 from ..loading.cached import CachedCohort
 from ..loading.guards import guarded
 from ..loading.load import load_for_training
-from ..options.comparison import CompareConfig
+from ..loading.overlap import new_to_parent
 from ..options.data import CohortOptions
 from ..options.training import Config, TestConfig
 from ..runs import check_folder, claim_folder
@@ -21,11 +19,12 @@ from ..store.store import Store
 from ..wording import decimal
 from .configs import parse
 
-MOST_SUBSETS = 1024
 FIGURES = {
     "accuracy": "Accuracy",
     "recall": "Recall",
     "auroc": "AUROC",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
     "miss_rate": "Diseased cleared",
     "cleared_rate": "Healthy cleared",
     "false_flag_rate": "Healthy flagged",
@@ -35,10 +34,10 @@ FIGURES = {
 
 
 def fit(argv: list[str], **about: str) -> None:
-    config = parse(Config, argv, **about).resolved()
+    config = parse(Config, argv, ["prevalence", "learning_curve"], **about).resolved()
     out = Path(config.out or ".")
     with guarded([config], out):
-        cohort, settings = _prepare("fit", config, out)
+        cohort, config, settings = _prepare("fit", config, out)
         from ..experiments.fitting import fit, write_split
 
         folds = cohort.folds(config.folds, config.seed)
@@ -57,30 +56,36 @@ def cv(argv: list[str], **about: str) -> None:
     config = parse(Config, argv, **about).resolved()
     out = Path(config.out or f"runs/cv-{config.short_name()}")
     with guarded([config], out):
-        cohort, settings = _prepare("cv", config, out)
+        cohort, config, settings = _prepare("cv", config, out)
+        from ..experiments.adaptation import compare_with_parent
         from ..experiments.fitting import cross_validate, write_split
-        from ..reports.evaluation import write_evaluation
+        from ..experiments.learning_curve import learning_curve
+        from ..reports.evaluation import claim_figures, write_evaluation
 
         folds = cohort.folds(config.folds, config.seed)
         with claim_folder(out, settings) as state:
+            claim_figures(out)
             write_split(cohort, folds, out)
             assessment, checkpoint = cross_validate(cohort, config, folds, out, state)
-            _show(write_evaluation(assessment, checkpoint, config, out, crossed=True), out)
+            if config.ckpt and config.warm_start:
+                assessment.metrics["adaptation"] = compare_with_parent(assessment, config, state / "work", out / "logs")
+            if config.frozen if config.learning_curve is None else config.learning_curve:
+                assessment.metrics["learning_curve"] = learning_curve(assessment, config, state / "work")
+            _show(write_evaluation(assessment, checkpoint, config, out, "cv"), out)
     print(f"Model: {out / 'best.ckpt'}")
 
 
 def test(argv: list[str], **about: str) -> None:
-    listed = {field.name for field in fields(CohortOptions)} | {"ckpt", "sampler", "out"}
+    listed = {field.name for field in fields(CohortOptions)} | {"ckpt", "sampler", "out", "negative", "prevalence"}
     config = parse(TestConfig, argv, {field.name for field in fields(Config)} - listed, **about)
     if not config.ckpt:
         raise ErfError("name the model to test: --ckpt best.ckpt.")
     from ..experiments.testing import load_test_cohort, test, tests_outside
-    from ..reports.evaluation import write_evaluation
+    from ..reports.evaluation import claim_figures, write_evaluation
     from ..screening.screener import Screener
 
     path = Path(config.ckpt)
-    own_sampler = config.sampler if config.sampler and set(config.sampler) & set(":.") else None
-    screener = Screener.load(path, own_sampler, config.device)
+    screener = Screener.load(path, config.own_sampler, config.device)
     if config.max_miss not in (Config.max_miss, screener.policy.rule.max_miss):
         raise ErfError("a test keeps the checkpoint's thresholds. Give --max_miss to `erf cv` or `erf fit`.")
     held_out = [] if tests_outside(screener.checkpoint, config) else screener.checkpoint.cohorts
@@ -89,50 +94,12 @@ def test(argv: list[str], **about: str) -> None:
         settings = {"command": "test", "checkpoint": file_digest(path), "scans or labels": cohort.identity()}
         out = Path(config.out or f"runs/test-{digest(settings)[:6]}")
         with claim_folder(out, settings):
-            _show(write_evaluation(test(screener, cohort), screener.checkpoint, config, out, crossed=False), out)
+            claim_figures(out)
+            kind: Any = "held out" if held_out else "outside"
+            _show(write_evaluation(test(screener, cohort), screener.checkpoint, config, out, kind), out)
 
 
-def compare(argv: list[str], **about: str) -> None:
-    config = parse(CompareConfig, argv, ["by", "max_miss", "score"], **about)
-    # A task's config comes first, so that the comparison's and the command line's values override it.
-    tasks = {Path(task).stem: parse(CompareConfig, ["--config", task, *argv], **about) for task in config.tasks}
-    if len(tasks) < len(config.tasks):
-        raise ErfError("two of --tasks have the same file name. Rename one.")
-    tasks = tasks or {"+".join(config.datasets) or "scans": config}
-    # The lists may grow from run to run: a variant does not depend on which others there are.
-    growing = {"tasks", "samplers", "budgets"}
-    settings = {
-        name: {k: v for k, v in task.settings().items() if k not in growing}
-        for name, task in tasks.items()
-        if task.variants()
-    }
-    out = Path(config.out or _comparison_folder(settings, config))
-    from ..experiments.compare import compare
-    from ..reports.comparison import write_comparison
-
-    scans = [config.source and str(Path(config.source).resolve()), config.labels and file_digest(Path(config.labels))]
-    whole = {"command": "compare", "source and labels": scans}
-    with guarded(list(tasks.values()), out), claim_folder(out, whole, settings) as state:
-        tables = [compare(name, task, state / "work", out / "logs") for name, task in tasks.items()]
-        print(
-            write_comparison(
-                [row for variants, _ in tables for row in variants], [row for _, rows in tables for row in rows], out
-            )
-        )
-    print(f"Tables and plot: {out}")
-
-
-def _comparison_folder(settings: dict[str, Any], config: CompareConfig) -> str:
-    """That of a run of some of these tasks, if there is one, so that adding a task repeats no other."""
-    subsets = (names for count in range(len(settings), 0, -1) for names in combinations(settings, count))
-    folders = [
-        f"runs/compare-{digest({name: settings[name] for name in names}, config.source, config.labels)[:6]}"
-        for names in islice(subsets, MOST_SUBSETS)
-    ]
-    return next(filter(os.path.exists, folders), folders[0])
-
-
-def _prepare(command: str, config: Config, out: Path) -> tuple[CachedCohort, dict[str, Any]]:
+def _prepare(command: str, config: Config, out: Path) -> tuple[CachedCohort, Config, dict[str, Any]]:
     """Everything that can be refused is refused before the folder is claimed, and if possible before the build."""
     check_folder(out, settings := {"command": command} | config.settings())
     from ..training.augmentation import check_augmentation
@@ -141,9 +108,9 @@ def _prepare(command: str, config: Config, out: Path) -> tuple[CachedCohort, dic
     check_augmentation(config.model.augment, config.make_recipe().size)
     with quietly():
         make_trainer(config)
-    cohort = load_for_training(config)
+    cohort, config = new_to_parent(load_for_training(config), config)
     print(class_counts(entry.case for entry in cohort.entries), file=sys.stderr)
-    return cohort, settings | {"scans or labels": cohort.identity()}
+    return cohort, config, settings | {"scans or labels": cohort.identity()}
 
 
 def _show(metrics: dict[str, Any], out: Path) -> None:
@@ -153,6 +120,7 @@ def _show(metrics: dict[str, Any], out: Path) -> None:
         span = f"({decimal(bounds[0])} to {decimal(bounds[1])})" if bounds else ""
         print(f"  {title:18} {'  '.join(filter(None, [decimal(value), span, remark]))}")
 
+    print(" ".join(metrics["verdict"].values()).strip())
     for warning in metrics["warnings"]:
         print(f"WARNING: {warning}")
     print(f"{metrics['scans']} scans of {metrics['patients']} patients, with 95% intervals by patient:")
@@ -164,6 +132,9 @@ def _show(metrics: dict[str, Any], out: Path) -> None:
     others = {"entropy": metrics["recall_mis_by_score"]["entropy"], "chance": metrics["recall_mis_chance"]}
     beside = "".join(f"; by {name} {decimal(value)}" for name, value in others.items() if name != metrics["score"])
     line("Recall_mis", metrics["recall_mis"], None, f"(by {metrics['score']}{beside})")
+    for name in ("old", "fresh") if "adaptation" in metrics else ():
+        other = metrics["adaptation"][name]
+        line(f"AUROC, {name} model", other["auroc"], other["intervals"]["auroc"])
     if assumed := metrics["counts"]["assumed_scans"]:
         print(f"Nothing identifies the patient of {assumed} scans, so ERF assumed one scan each.")
     print(f"Report: {out / 'report.html'}")

@@ -17,7 +17,7 @@ ERF = {
     "test": ("experiments:test", "test a model on its held-out patients, or on another hospital's scans"),
     "fit": ("experiments:fit", "train one model, holding out a fold of patients"),
     "pick": ("pick:pick", "choose each scan's key slices; needs no model"),
-    "compare": ("experiments:compare", "set samplers and uncertainty scores side by side on the same folds"),
+    "compare": ("compare:compare", "set two finished runs side by side, or samplers and uncertainty scores"),
 }
 ERF_CACHE = {
     "build": ("cache:build", "read a cohort's scans into its store"),

@@ -40,7 +40,7 @@ def pick(argv: list[str], **about: str) -> int:
     parser.add_argument("--json", action="store_true", help="print one object for each scan")
     parser.add_argument("--figure", type=Path, metavar="FILE", help="draw the picks to a PNG, JPEG, PDF or SVG file")
     add_device(parser)
-    args = parser.parse_intermixed_args(argv)
+    args = parser.parse(argv)
     recipe = RECIPES["fast"].changed(sampler=args.sampler, slices=args.slices, encoder=args.encoder)
     if args.figure and args.figure.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg"):
         raise ErfError("--figure takes a file that ends in .png, .jpg, .pdf or .svg.")

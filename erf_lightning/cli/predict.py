@@ -47,7 +47,7 @@ def predict(argv: list[str], **about: str) -> int:
     parser.add_argument("--sampler", help="the import path of your own sampler, if the model was trained with one")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask scheduler, whose workers then do the scoring")
     add_device(parser)
-    args = parser.parse_intermixed_args(argv)
+    args = parser.parse(argv)
     if args.ckpt and not args.ckpt.is_file():
         raise ErfError(f"{args.ckpt} is not a file. Give the best.ckpt of `erf cv` or `erf fit`.")
     if not args.ckpt and holds_decisions(args.out / STATE):

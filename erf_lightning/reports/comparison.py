@@ -1,6 +1,5 @@
 """What `erf compare` writes: Markdown and CSV tables, and accuracy against time."""
 
-import re
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from ..disk import drafting, write_text
 from ..experiments.compare import Table
 from ..grouping import grouped
 from ..wording import rounded
+from .markdown import escaped, markdown_table
 from .spreadsheet import write_csv
 
 METHOD = """Figures are in percent, as mean ± standard deviation over folds; AUROCs and differences are pooled.
@@ -30,7 +30,7 @@ def write_comparison(variants: Table, scores: Table, out: Path) -> str:
         if rows:
             write_csv(out / name, list(rows[0]), rows)
         for task in grouped(rows, lambda row: row["task"]):
-            sections.append(f"## {title}: {_escaped(task[0]['task'])}\n\n{_markdown([columns(row) for row in task])}")
+            sections += [f"## {title}: {escaped(task[0]['task'])}", markdown_table(list(map(columns, task)))]
     text = "\n\n".join([*sections, METHOD]) + "\n"
     write_text(out / "tables.md", text)
     _plot(variants, out / "accuracy_time.png")
@@ -79,16 +79,6 @@ def _paired(row: dict[str, Any]) -> str:
         f"{100 * row['difference']:+.1f} ({_percent(row['low'])} to {_percent(row['high'])}): "
         f"{row['verdict']} {link} {row['against']}"
     )
-
-
-def _escaped(text: str) -> str:
-    return re.sub(r"[\\|<>\[\]*`]", r"\\\g<0>", text)
-
-
-def _markdown(rows: list[dict[str, str]]) -> str:
-    names = [name for name in rows[0] if any(row[name] for row in rows)]
-    lines = [names, ["---"] * len(names), *([_escaped(row[name]) for name in names] for row in rows)]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 
 
 def _plot(variants: Table, path: Path) -> None:

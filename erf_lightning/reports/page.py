@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64encode
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +11,20 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from .. import __version__
 from ..disk import drafting
 from ..screening.policy import Result
-from ..wording import decimal, percent
+from ..wording import decimal, percent, signed
 
 
 def data_url(content: bytes, kind: str = "jpeg") -> str:
     return f"data:image/{kind};base64,{b64encode(content).decode()}"
+
+
+def now() -> str:
+    return datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z")
+
+
+def model_name(path: Path, digest: str) -> str:
+    """Nearly every checkpoint is called best.ckpt, so its folder and its digest tell it apart."""
+    return f"{'/'.join(path.absolute().parts[-2:])} ({digest[:8]})"
 
 
 def slice_title(result: Result, index: int | None) -> str:
@@ -34,6 +44,6 @@ def write_page(path: Path, template: str, **values: Any) -> None:
         undefined=StrictUndefined,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": percent, "decimal": decimal, "slice_title": slice_title}
+    environment.filters |= {"percent": percent, "decimal": decimal, "signed": signed, "slice_title": slice_title}
     with drafting(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
         file.writelines(environment.get_template(template).generate(version=__version__, **values))

@@ -16,14 +16,18 @@ FORMULA = re.compile(r'(^|[;\t\r\n])(?=[\s"]*[=+\-@])')
 def write_csv(path: Path, header: list[str], rows: Iterable[dict[str, Any]]) -> None:
     with drafting(path) as draft, draft.open("w", newline="", encoding="utf-8", errors="backslashreplace") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_cell, header))
-        writer.writerows([_cell(row.get(name)) for name in header] for row in rows)
+        writer.writerow(map(as_cell, header))
+        writer.writerows([as_cell(row.get(name)) for name in header] for row in rows)
 
 
 def write_predictions(
-    path: Path, classes: list[str], rows: Iterable[tuple[str, Result, dict[str, Any]]], more: list[str]
+    path: Path,
+    classes: list[str],
+    rows: Iterable[tuple[str, Result, dict[str, Any]]],
+    more: list[str],
+    last: Iterable[str] = (),
 ) -> None:
-    """Each row is a scan's name, its result, and its values for the columns `more`."""
+    """Each row is a scan's name, its result, and its values for the columns `more` and `last`."""
     scores = [f"p_{name}" for name in classes] or ["opacity"]  # the built-in detector has no classes
     header = ["scan", "decision", "reason", *scores, "uncertainty", "key_slices", "entropy", *more]
     cells = (
@@ -35,10 +39,10 @@ def write_predictions(
         | rest
         for scan, result, rest in rows
     )
-    write_csv(path, [*header, "notes", "key_images", "key_positions", "series", "accession"], cells)
+    write_csv(path, [*header, "notes", "key_images", "key_positions", "series", "accession", *last], cells)
 
 
-def _cell(value: Any) -> Any:
+def as_cell(value: Any) -> Any:
     if isinstance(value, str):
         return FORMULA.sub(r"\1'", value)
     if isinstance(value, list):

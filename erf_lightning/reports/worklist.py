@@ -5,7 +5,6 @@ from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
-from datetime import datetime
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
@@ -16,7 +15,7 @@ from ..screening.policy import KINDS, Result
 from ..screening.rows import PICTURES, SavedRow, picture_files
 from ..screening.worklist import ScreenerPlan, Worklist, WorklistRow
 from ..wording import decimal
-from .page import data_url, write_page
+from .page import data_url, model_name, now, write_page
 from .spreadsheet import write_predictions
 from .worklist_row import page_row
 
@@ -38,9 +37,9 @@ def write_worklist(worklist: Worklist, model: ScreenerPlan, out: Path) -> Counte
         total=len(rows),
         kinds=KINDS,
         model=worklist.model,
-        name=f"{'/'.join(model.path.parts[-2:])} ({model.short_name})" if model.path else "the built-in detector",
+        name=model_name(model.path, model.digest) if model.path else "the built-in detector",
         warnings=[FOR_RESEARCHERS.sub("", text) for text in worklist.model.warnings],
-        made=datetime.now().astimezone().strftime("%Y-%m-%d %H:%M %Z"),
+        made=now(),
         folder=PICTURES,
         script=script,
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),

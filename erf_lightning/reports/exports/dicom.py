@@ -20,7 +20,7 @@ from ...scans.numbering import slice_through
 from ...scans.scan import LUNG_WINDOW, SourceImage, to_grey
 from ...screening.exporting import Exported, Scored
 from ...screening.finding import hottest_point
-from ...screening.maps import HEAT_RGB, MOST_COVER, heat
+from ...screening.maps import heat, overlaid
 from ..page import slice_title
 
 SELECTION_SERIES, CAPTURE_SERIES = 9901, 9902  # after the scanner's own
@@ -117,8 +117,7 @@ def _captures(scored: Scored, header: Dataset, images: list[SourceImage]) -> dic
 
 def _picture(grey: np.ndarray, strength: np.ndarray | None, title: str) -> np.ndarray:
     """RGB. The words are drawn in, since not every viewer shows a series' description."""
-    cover = MOST_COVER * (np.zeros_like(grey) if strength is None else strength)[..., None]
-    picture = (grey[..., None] * (1 - cover) + np.array(HEAT_RGB, np.float32) * cover).round().astype(np.uint8)
+    picture = overlaid(grey, strength)
     rows, columns = grey.shape
     scale = columns / TEXT_COLUMNS
     line = round(32 * scale)
