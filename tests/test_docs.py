@@ -17,8 +17,8 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL)
 
 
-def test_the_guide_to_your_own_scans_and_the_python_example(capsys):
-    for name, first, count in (("labels", 0, 10), ("other", 50, 4)):
+def write_sites(others):
+    for name, first, count in (("labels", 0, 10), ("other", 50, others)):
         rows = [(f"{seed:04}", ["none", "nodule"][seed % 2]) for seed in range(first, first + count)]
         for scan, lesion in rows:
             save_nifti(
@@ -28,6 +28,20 @@ def test_the_guide_to_your_own_scans_and_the_python_example(capsys):
         Path(f"{name}.csv").write_text(
             "scan,label\n" + "".join(f"{scan},{lesion.replace('none', 'normal')}\n" for scan, lesion in rows)
         )
+
+
+@pytest.mark.slow
+def test_the_guides_to_a_journal_and_to_another_hospital():
+    write_sites(10)
+    pages = [ROOT / "docs/journal.md", ROOT / "docs/another-hospital.md"]
+    for line in "".join(block for page in pages for block in blocks(page, "sh")).splitlines():
+        ran = run(erf, *shlex.split(line)[1:], *([] if "--runs" in line else ["--workers", 0]))
+        assert ran.status == 0, ran.err
+    assert {row["site"] for row in rows_of("two-sites/predictions.csv")} == {"scans", "other"}
+
+
+def test_the_guide_to_your_own_scans_and_the_python_example(capsys):
+    write_sites(4)
     for block in blocks(ROOT / "docs/your-scans.md", "sh"):
         ran = run(erf, *shlex.split(block)[1:], "--workers", 0)  # starting them would take most of the time
         assert ran.status == 0, ran.err

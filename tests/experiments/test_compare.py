@@ -10,6 +10,7 @@ from erf_lightning.training.train import train
 from tests.support import ROOT, TINY, rows_of, run
 
 
+@pytest.mark.slow
 def test_comparison_calls_a_tie_a_tie_and_repeats_no_finished_variant(options, monkeypatch):
     Path("same.py").write_text("from erf_lightning.sampling.samplers.lesion import lesion\n")
     words = ["compare", *options, "--folds", 2, "--scores", "[entropy, huq, ensemble, mc-dropout]", "--out", "out"]
@@ -51,6 +52,7 @@ def test_samplers_without_key_slices_train_and_predict(sampler):
 
 
 @pytest.mark.parametrize("out", [[], ["--out", "out"]])
+@pytest.mark.slow
 def test_adding_a_task_repeats_no_other_and_changing_one_is_refused(options, out):
     for name, slices in (("a", 2), ("b", 3)):
         Path(f"{name}.yaml").write_text(f"slices: {slices}\n")

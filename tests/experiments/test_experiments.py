@@ -107,6 +107,7 @@ def test_audit_catches_a_blacked_out_background_and_partial_stacks_are_accepted(
     assert {"p_normal", "p_a", "p_b"} <= rows_of("worklist/predictions.csv")[0].keys()
 
 
+@pytest.mark.slow
 def test_an_interrupted_fit_resumes_to_the_same_weights(options, monkeypatch):
     words = ["fit", *options, *TRAINED, "--trainer.max_epochs", 3, "--model.dropout", 0.1]
     run(erf, *words, "--out", "whole")

@@ -52,6 +52,7 @@ def one_side(rng):
 
 
 @pytest.mark.parametrize("change", [emphysema, effusion, pneumothorax, stamp])
+@pytest.mark.slow
 def test_disease_that_is_no_opacity_is_learnt_and_a_stamp_is_not(change):
     """Each patient is there with and without the change, and the last ten are not trained on."""
     for patient in range(24):

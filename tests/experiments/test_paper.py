@@ -25,6 +25,7 @@ def paper(tmp_path_factory):
     return ["--data", folder / "short", "--cache", folder / "cache", "--min_slices", 10]
 
 
+@pytest.mark.slow
 def test_the_papers_four_commands_in_a_row():
     write_paper_data(Path("data"))
     small = [*TINY, "--encoder", SMALL_NETWORK, "--slices", 4]
@@ -89,6 +90,7 @@ def test_task_configs_hold_the_papers_settings(slices, batch):
 
 
 @pytest.mark.parametrize("name", sorted(path.name for path in SHIPPED.glob("*.yaml")))
+@pytest.mark.slow
 def test_every_shipped_config_runs(name, paper):
     comparison, phantoms = name.startswith(("table", "compare")), "demo" in name
     words = ["--patients", 6, "--workers", 0] if phantoms else paper

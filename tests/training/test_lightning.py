@@ -82,6 +82,7 @@ def test_callbacks_and_plugins_from_flags_are_used_and_the_state_is_not_saved_ev
 
 
 @pytest.mark.parametrize("command", [["fit"], ["cv", "--folds", 2]])
+@pytest.mark.slow
 def test_three_epochs_extended_to_five_equal_five_at_once(options, command):
     words = [*command, *options, *TRAINED, "--model.dropout", 0.1, "--model.augment", "[RandomHorizontalFlip]"]
     words += ["--trainer.callbacks+=tests.training.test_lightning.Counting", "--trainer.max_epochs"]
@@ -178,6 +179,7 @@ def test_spawned_loader_workers_give_the_same_batches(cohort):
     torch.testing.assert_close(list(loader), list(spawned), atol=0, rtol=0)
 
 
+@pytest.mark.slow
 def test_the_page_for_notebooks(cohort, options):
     Path("scans").symlink_to(cohort / "scans")
     Path("labels.csv").symlink_to(cohort / "labels.csv")
