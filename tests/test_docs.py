@@ -54,8 +54,11 @@ def test_the_guide_to_your_own_scans_and_the_python_example(capsys):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_training_commands_parse(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)", page.read_text()):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings], anchor
     for line in "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines():
         if re.match(r"erf (fit|cv|test|compare)|erf-cache build", line):
             program, *words = shlex.split(line, comments=True)

@@ -50,6 +50,9 @@ def parse(kind: type[Options], argv: list[str], unlisted: Collection[str] = (), 
     if helping:
         parser.parse_args(["--help"])
     check_repeats(argv := joined_lists(argv))
+    typed = [word[2:].partition("=")[0] for word in argv if word.startswith("--")]
+    if idle := [name for name in typed if name in unlisted]:
+        print(f"note: `{parser.prog}` has no use for --{', --'.join(idle)}.", file=sys.stderr)
     words = [part for word in argv for part in (word.split("=", 1) if word.startswith("--config=") else [word])]
     words = [
         read_config(word) if before == "--config" else word for before, word in zip(["", *words], words, strict=False)

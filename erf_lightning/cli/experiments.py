@@ -95,8 +95,8 @@ def test(argv: list[str], **about: str) -> None:
         out = Path(config.out or f"runs/test-{digest(settings)[:6]}")
         with claim_folder(out, settings):
             claim_figures(out)
-            kind: Any = "held out" if held_out else "outside"
-            _show(write_evaluation(test(screener, cohort), screener.checkpoint, config, out, kind), out)
+            assessment, model = test(screener, cohort), screener.checkpoint
+            _show(write_evaluation(assessment, model, config, out, "held out" if held_out else "outside"), out)
 
 
 def _prepare(command: str, config: Config, out: Path) -> tuple[CachedCohort, Config, dict[str, Any]]:

@@ -9,14 +9,16 @@ HEALTHY_NAMES = {"normal", "healthy", "negative", "control"}
 DECISIONS = {"review", "not scored"}
 
 
-def order_classes(labels: Iterable[str], negative: Collection[str] = ()) -> list[str]:
+def order_classes(labels: Iterable[str], negative: Collection[str] = (), usual: Collection[str] = ()) -> list[str]:
     """Several healthy labels make one class, under the first one's name."""
-    classes = class_of_each(labels, negative)
-    return list(dict.fromkeys(classes.values()))
+    return list(dict.fromkeys(class_of_each(labels, negative, usual).values()))
 
 
-def class_of_each(labels: Iterable[str], negative: Collection[str] = ()) -> dict[str, str]:
-    """For training: each label's class, beginning with the healthy ones. `negative` names those."""
+def class_of_each(labels: Iterable[str], negative: Collection[str] = (), usual: Collection[str] = ()) -> dict[str, str]:
+    """For training: each label's class, beginning with the healthy ones.
+
+    `negative` names those. Failing that, they are those that an earlier model knew, `usual`, or one that sounds so.
+    """
     names = sorted(set(labels))
     listed = ", ".join(names[:12]) or "none"
     spellings = {normalised(name): name for name in reversed(names)}  # two tables may differ in case
@@ -24,8 +26,10 @@ def class_of_each(labels: Iterable[str], negative: Collection[str] = ()) -> dict
         raise ErfError(f"training needs two classes or more, and the usable scans have: {listed}. See `erf check`.")
     if taken := [name for name in names if name.casefold() in DECISIONS]:
         raise ErfError(f"a class cannot be called {taken[0]}, which is one of ERF's decisions. Rename it.")
-    healthy = list(dict.fromkeys(map(normalised, negative))) or sorted(HEALTHY_NAMES & spellings.keys())
-    if not healthy or not spellings.keys() >= set(healthy) or (len(healthy) > 1 and not negative):
+    known = [name for name in map(normalised, usual) if name in spellings]
+    guessed = sorted(HEALTHY_NAMES & spellings.keys() - set(known))
+    healthy = list(dict.fromkeys(map(normalised, negative))) or known + guessed
+    if not healthy or not spellings.keys() >= set(healthy) or (len(guessed) > 1 and not negative):
         raise ErfError(f"name the healthy class with --negative, or several in a list. The classes are: {listed}.")
     if len(healthy) == len(spellings):
         raise ErfError(f"--negative names every class ({listed}), which leaves no disease. Leave one out.")

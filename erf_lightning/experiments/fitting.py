@@ -24,7 +24,7 @@ from .calibrated import MAPPED_ERRORS, CalibratedModel, answers_for, train_and_c
 from .resuming import each_fold, in_scan_order
 from .verdicts import chance_of, training_warnings
 
-KEPT_FIGURES = ("scans", "patients", "intervals", *(name for name in MEASURES if name != "brier"))
+KEPT_FIGURES = ("scans", "patients", "intervals", "idle_folds", *(name for name in MEASURES if name != "brier"))
 
 
 def fit(cohort: CachedCohort, config: Config, folds: np.ndarray, out: Path, state: Path) -> Checkpoint:
@@ -44,6 +44,8 @@ def cross_validate(
     assessment, records = assess_folds(cohort, config, folds, state / "work", out / "logs")
     for figures, record in zip(assessment.metrics["folds"], records, strict=True):
         figures |= {"rule": record["policy"]["rule"], "curve": record["curve"]}
+    rules = [Rule(**record["policy"]["rule"]) for record in records]
+    assessment.metrics["idle_folds"] = sum(bool(rule.lacking) or not rule.above_chance for rule in rules)
     if _finished(out, state):
         return assessment, Checkpoint.load(out / "best.ckpt")
     print("Training on all patients", file=sys.stderr)

@@ -28,7 +28,7 @@ from .calibrated import MAPPED_ERRORS, answers_for
 
 def load_test_cohort(screener: Screener, path: Path, options: Config) -> CachedCohort:
     checkpoint = screener.checkpoint
-    also_healthy = checkpoint.training.also_healthy if checkpoint.training else []
+    also_healthy = checkpoint.healthy_labels
     classify = partial(class_in_model, negative=options.negatives, classes=screener.classes, also_healthy=also_healthy)
     networks = NetworkPlan(checkpoint.recipe, checkpoint=path.absolute(), device=options.device)
     if tests_outside(checkpoint, options):

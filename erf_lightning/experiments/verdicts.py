@@ -53,8 +53,7 @@ def missed(metrics: dict[str, Any]) -> str:
 
 
 def fold_warnings(metrics: dict[str, Any], policy: Policy) -> list[str]:
-    rules = [fold["rule"] for fold in metrics["folds"]]
-    idle = sum(bool(rule["lacking"]) or not rule["above_chance"] for rule in rules)
+    idle = metrics["idle_folds"]
     if not idle or policy.fault:
         return []
     return [

@@ -24,13 +24,18 @@ from .listing import list_cohorts
 
 def load_for_training(config: Config) -> CachedCohort:
     """The cohort's chests, with their classes in order."""
-    cohort = load_data(config, config.networks, partial(class_of_each, negative=config.negatives)).only_chests()
-    return with_classes(cohort, config)
+    classify = partial(class_of_each, negative=config.negatives, usual=_usual(config))
+    return with_classes(load_data(config, config.networks, classify).only_chests(), config)
 
 
 def with_classes(cohort: CachedCohort, config: Config) -> CachedCohort:
     """Again whenever scans have been left out, since a class may have gone with them."""
-    return replace(cohort, classes=order_classes((entry.case.label for entry in cohort.entries), config.negatives[:1]))
+    labels = {entry.case.label for entry in cohort.entries}
+    return replace(cohort, classes=order_classes(labels, config.negatives[:1], _usual(config)))
+
+
+def _usual(config: Config) -> list[str]:
+    return config.parent.healthy_labels if config.parent else []
 
 
 def load_data(

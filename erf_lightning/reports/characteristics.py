@@ -10,13 +10,14 @@ import numpy as np
 from ..cohorts.columns import AGE_COLUMNS, SEX_COLUMNS
 from ..cohorts.table import BLANK, normalised
 from ..loading.cached import CachedCohort
+from ..scans.files import natural
 from ..store.build import Entry
 
 LEAST_PATIENTS = 3  # behind a value or a mean
 MOST_VALUES = 20
 FEW_NUMBERS = 6  # with no more distinct ones, a column holds grades or codes, and no measurement
 UNKNOWN, OTHERS = "not recorded", "all others"
-NUMBER = re.compile(r"[<>]? ?(-?\d+(?:[.,]\d+)?) ?(?:\+|y|yrs?|years?)?", re.IGNORECASE)
+NUMBER = re.compile(r"[<>]? ?(-?\d+(?:[.,]\d+)?)(?: ?(?:[+%y]|yrs?|years?|kg|[cm]m)| [^\W\d]\S*)?", re.IGNORECASE)
 SEXES = dict.fromkeys(["m", "male", "man"], "male") | dict.fromkeys(["f", "female", "woman"], "female")
 
 
@@ -41,8 +42,16 @@ def groups_of(values: list[str], patients: np.ndarray) -> np.ndarray:
         bands = [f"under {low:g}", f"{low:g} to under {high:g}", f"{high:g} or more"]
         values = [bands[int(x >= low) + int(x >= high)] if own else "" for x, own in zip(numbers, known, strict=True)]
     people = Counter(value for value, _ in dict.fromkeys(zip(values, patients.tolist(), strict=True)) if value)
-    common = {value for value, count in people.most_common(MOST_VALUES) if count >= LEAST_PATIENTS}
+    common = [value for value, count in people.most_common(MOST_VALUES) if count >= LEAST_PATIENTS]
+    if 0 < len(set(patients[~np.isin(values, ["", *common])])) < LEAST_PATIENTS:
+        common = common[:-1]  # or, in a column of yes and no, the others' value would be plain
     return np.array([value if value in common else OTHERS if value else UNKNOWN for value in values])
+
+
+def in_order(groups: np.ndarray) -> list[str]:
+    """Their names: bands from the lowest, and the pooled ones last."""
+    names = sorted(set(groups.tolist()), key=natural)
+    return sorted(names, key=lambda name: (name in (OTHERS, UNKNOWN), not name.startswith("under ")))
 
 
 def characteristics(cohort: CachedCohort, by: list[str]) -> tuple[list[Row], list[str]]:
@@ -91,7 +100,7 @@ def _described(
         return
     groups = groups_of(values, patients)
     yield Row(title, [""] * len(columns))
-    for name in sorted(set(groups.tolist()), key=lambda name: (name in (OTHERS, UNKNOWN), name)):
+    for name in in_order(groups):
         yield Row(name, [count(groups == name, own) for own in columns], 1)
 
 

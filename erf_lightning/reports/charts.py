@@ -82,9 +82,9 @@ def _axes(across: str, up: str, diagonal: bool = False) -> Axes:
 
 
 def _drawn(figure: Figure, kind: str) -> bytes:
-    """The same figure gives the same bytes."""
+    """The same figure gives the same bytes. An SVG's text stays text, which any script's font can show."""
     options: dict[str, Any] = {"metadata": {"Date": None}} if kind == "svg" else {"pil_kwargs": {"compress_level": 1}}
-    with rc_context({"svg.hashsalt": "erf"}), warnings.catch_warnings():
+    with rc_context({"svg.hashsalt": "erf", "svg.fonttype": "none"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")  # a class's name in a script that the font lacks
         figure.savefig(buffer := BytesIO(), format=kind, dpi=DPI, **options)
     return buffer.getvalue()

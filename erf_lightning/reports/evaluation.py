@@ -24,7 +24,7 @@ from ..screening.checkpoint import Checkpoint
 from ..screening.pictures import jpeg
 from ..screening.policy import NOT_SCORED, Result
 from . import mistakes
-from .characteristics import characteristics, column_of, groups_of
+from .characteristics import characteristics, column_of, groups_of, in_order
 from .charts import FILE_NAMES, TITLES, charts, write_figures
 from .flow import flow, flow_chart
 from .page import data_url, model_name, now, write_page
@@ -137,4 +137,4 @@ def _columns(cohort: CachedCohort, by: list[str]) -> dict[str, list[str]]:
 
 def _by_group(assessment: Assessment, values: list[str]) -> dict[str, Any]:
     groups = groups_of(values, assessment.outcomes.patients)
-    return {str(name): figures(assessment.outcomes.where(groups == name)) for name in np.unique(groups)}
+    return {name: figures(assessment.outcomes.where(groups == name)) for name in in_order(groups)}

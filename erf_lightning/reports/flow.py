@@ -13,9 +13,9 @@ STEPS = {
     "short": "with too few slices",
     "classes": "of a class that was not chosen",
     "balance": "not drawn when balancing the classes",
-    "read": "that could not be read",
+    "read": "unreadable",
     "seen": "of patients that a model had trained on",
-    "chest": "that are no chest CT",
+    "chest": "not of a chest",
 }
 MOST_CLASSES = 6  # that a box lists
 
@@ -51,12 +51,11 @@ def flow_chart(counts: dict[str, Any], patients: int) -> Figure:
     rest = sum(list(counts["classes"].values())[MOST_CLASSES:])
     classes = classes[:MOST_CLASSES] + ([f"{rest} of other classes"] if rest else [])
     box(0.36, 0.94, f"{counts['found']} scans found")
-    box(0.54, 0.77, f"{counts['found'] - counts['scored']} left out", *lost, align="left")
+    box(0.54, 0.77, f"{counts['found'] - counts['scored']} left out{':' if lost else ''}", *lost, align="left")
     box(0.36, 0.45, f"{counts['scored']} scans of {patients} patients scored:", *classes)
     for x, (kind, row) in zip((0.13, 0.36, 0.59), counts["decisions"].items(), strict=True):
-        box(
-            x, 0.095, f"{sum(row.values())} {KINDS[kind].lower()}:", *(f"{count} {name}" for name, count in row.items())
-        )
+        truths = [f"{count} {name}" for name, count in row.items()]
+        box(x, 0.095, f"{sum(row.values())} {KINDS[kind].lower()}:", *truths)
     # Behind the boxes, which hide the ends.
     fork = [0.13, 0.13, 0.59, 0.59], [0.1, 0.22, 0.22, 0.1]
     for xs, ys in [([0.36] * 2, [0.94, 0.1]), ([0.36, 0.6], [0.77] * 2), fork]:

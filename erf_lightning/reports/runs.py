@@ -106,7 +106,9 @@ def _differences(first: Run, second: Run, common: list[tuple[Row, Row]], pairs: 
     if renamed := sum(a["label"].casefold() != b["label"].casefold() for a, b in pairs):
         notes.append(f"The labels differ in name on {renamed} scans. Only healthy against diseased is compared.")
     folds = {(a.get("fold"), b.get("fold")) for a, b in pairs}
-    if any(len({pair[side] for pair in folds}) < len(folds) for side in (0, 1)):
+    if None in (one := next(iter(folds))) and any(one):
+        notes.append("The folds differ: one run is a test of a single model, and the other a cross-validation.")
+    elif any(len({pair[side] for pair in folds}) < len(folds) for side in (0, 1)):
         notes.append("The folds differ, so a part of any difference may come from who was trained on.")
     if not all(a.get("pixels") and a["pixels"] == b.get("pixels") for a, b in pairs):
         notes.append("Some scans were paired by name alone: their pixels differ, or a run did not record them.")

@@ -49,12 +49,16 @@ class Checkpoint:
             return "healthy slices of public chest CT, into which made-up opacities were pasted"
         if not self.training:
             return f"{len(self.trained)} scans: {self.policy.scope.text}"
-        scans, patients, simulated, scanners, also_healthy, parent, _ = self.training
-        names = [" or ".join([self.policy.classes[0], *also_healthy]), *self.policy.classes[1:]]
+        scans, patients, simulated, scanners, _, parent, _ = self.training
+        names = [" or ".join(self.healthy_labels), *self.policy.classes[1:]]
         classes = ", ".join(f"{count} {name}" for name, count in zip(names, scans, strict=True))
         text = f"{sum(scans)} scans of {patients} {'phantoms' if simulated else 'patients'} ({classes})"
         text += f": {self.policy.scope.text}" + (f", from {some(scanners, 3)}" if scanners else "")
         return f"{text}; it started from a model of {parent}" if parent else text
+
+    @property
+    def healthy_labels(self) -> list[str]:
+        return [*self.policy.classes[:1], *(self.training.also_healthy if self.training else [])]
 
     def check_sampler(self, sampler: str | None, name: object) -> None:
         """A file alone imports nothing, so a user's own sampler must be named again."""

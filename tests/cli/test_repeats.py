@@ -41,3 +41,7 @@ def test_a_setting_is_overridden_aloud(capsys):
 def test_an_input_given_twice_is_refused(words):
     ran = run(erf, *words.split())
     assert (ran.status, "given twice, as a and as b" in ran.err) == (1, True)
+
+
+def test_a_flag_that_a_command_has_no_use_for_is_named():
+    assert "has no use for --folds, --warm_start." in run(erf, "test", "--folds", 3, "--warm_start=false").err

@@ -18,6 +18,8 @@ def test_several_healthy_labels_make_one_class_under_the_first():
     assert order_classes(LABELS, ["normal", "BENIGN"]) == ["Normal", "malignant"]
     assert class_of_each(LABELS, ["normal", "benign"])["benign"] == "Normal"
     assert order_classes(["normal", "Normal", "a", "A"]) == ["Normal", "A"]
+    assert order_classes(LABELS, usual=["other", "benign"]) == ["benign", "malignant"]  # as an earlier model had it
+    assert order_classes(LABELS, ["normal"], ["benign"]) == ["Normal", "benign", "malignant"]
     for negative in (LABELS, ["normal", "bening"]):
         with pytest.raises(ErfError, match="--negative"):
             order_classes(LABELS, negative)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from erf_lightning import read_scan
 from erf_lightning.cohorts.phantom import make_phantom
-from erf_lightning.reports.characteristics import characteristics, groups_of
+from erf_lightning.reports.characteristics import characteristics, groups_of, in_order
 from erf_lightning.scans.scan import Acquisition
 from tests.support import save_dicom
 
@@ -37,7 +37,7 @@ def test_age_and_sex_count_patients_and_come_from_the_table_or_else_from_dicom()
 def test_a_class_of_one_patient_shows_none_of_their_values():
     ages, wards = ["50"] * 3 + ["93"] * 2, [*"aaa", "ICU", "ICU"]
     rows, _ = table([0, 0, 0, 1, 1], [0, 1, 2, 3, 3], ["ward"], age=ages, ward=wards)
-    assert [cells[2] for title, cells in rows.items() if cells[2]] == ["2", "1", *["too few"] * 3]
+    assert [cells[2] for title, cells in rows.items() if cells[2]] == ["2", "1", "too few", "too few"]
     assert "ICU" not in rows
 
 
@@ -46,11 +46,13 @@ def test_no_group_is_named_for_fewer_than_three_patients(pairs):
     patients = np.array([patient for _, patient in pairs])
     groups = groups_of([value for value, _ in pairs], patients)
     assert all(len(set(patients[groups == name])) >= 3 for name in set(groups) - {"all others", "not recorded"})
+    if 0 < len(set(patients[groups == "all others"])) < 3:  # then nothing is known of their value
+        assert set(groups) <= {"all others", "not recorded"}
 
 
 def test_a_measurement_is_grouped_in_thirds():
-    groups = groups_of([str(age) for age in range(30, 90)], np.arange(60))
-    assert list(dict.fromkeys(groups)) == ["under 50", "50 to under 69", "69 or more"]
+    groups = groups_of([f"{weight} kg" for weight in range(89, 29, -1)], np.arange(60))
+    assert in_order(groups) == ["under 50", "50 to under 69", "69 or more"]
 
 
 @pytest.mark.parametrize(
