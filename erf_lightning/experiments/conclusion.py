@@ -11,7 +11,7 @@ from .verdicts import FAILS, Objections, chance_of, fold_warnings, missed, objec
 
 Kind = Literal["cv", "held out", "outside"]  # a cross-validation, or on whom the model was tested
 WORTH_CLEARING = 0.1  # of the healthy patients
-ADAPT = "Adapt it to these patients: run erf cv with the same --ckpt, scans and labels, and a new --out."
+ADAPT = "Adapt it to these patients: run erf cv with the same options, and a new --out."
 
 
 def conclusion(assessment: Assessment, checkpoint: Checkpoint, kind: Kind) -> dict[str, Any]:
