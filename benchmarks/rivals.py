@@ -12,7 +12,8 @@ from sklearn.preprocessing import StandardScaler
 
 from erf_lightning import Scan
 from erf_lightning.loading.cached import CachedCohort
-from erf_lightning.models.encoders import IMAGENET_COLOUR, Normalise
+from erf_lightning.models import IMAGENET_COLOUR
+from erf_lightning.models.vision import Normalise
 from erf_lightning.options.training import Config, ModelOptions
 from erf_lightning.sampling.networks import Networks
 from erf_lightning.sampling.stages import StagedScan

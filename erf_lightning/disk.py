@@ -1,5 +1,6 @@
 """Files that are whole or absent, and the digests that name them."""
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterator
@@ -57,4 +58,5 @@ def digest(*values: Any) -> str:
 
 
 def file_digest(path: Path) -> str:
-    return xxhash.xxh3_128_hexdigest(path.read_bytes())
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_128).hexdigest()  # type: ignore[arg-type]

@@ -21,6 +21,7 @@ from erf_lightning.models.classifier import make_classifier
 from erf_lightning.models.encoders import Encoder
 from erf_lightning.models.full_ct import FullCT
 from erf_lightning.models.heads import auxiliary_loss
+from erf_lightning.models.origin import Origin
 from erf_lightning.options.training import Config
 from erf_lightning.sampling.networks import Networks
 from erf_lightning.sampling.recipe import RECIPES
@@ -143,10 +144,10 @@ def fake_tensors():
     ("kind", "arguments"),
     [
         (Encoder, ["swin-tiny", False]),
-        (FrozenBackbone, [RECIPES["fast"].backbone, False]),
-        (FrozenBackbone, ["resnet18.a1_in1k", False]),
-        (PatchBackbone, [RECIPES["fast"].backbone, False]),
-        (TrainedBackbone, ["resnet18.a1_in1k", False, 0.1]),
+        (FrozenBackbone, [Origin(RECIPES["fast"].backbone), False]),
+        (FrozenBackbone, [Origin("resnet18.a1_in1k"), False]),
+        (PatchBackbone, [Origin(RECIPES["fast"].backbone), False]),
+        (TrainedBackbone, [Origin("resnet18.a1_in1k"), False, 0.1]),
         (FullCT, []),
     ],
 )
@@ -157,7 +158,7 @@ def test_a_network_keeps_to_its_device(kind, arguments):
         assert (network(images, images) if issubclass(kind, FrozenBackbone) else network(images)).device == ELSEWHERE
 
 
-@pytest.mark.parametrize("fusion", ["pool", "transformer", "evidence"])
+@pytest.mark.parametrize("fusion", ["pool", "attention", "transformer", "evidence"])
 def test_a_classifier_and_its_loss_keep_to_their_device(fusion):
     classifier = make_classifier(Architecture(2, None, 10, fusion, 24, 1, 6, 0)).to(ELSEWHERE).eval()
     inputs = np.zeros((3, 2, 2, 10) if fusion == "evidence" else (3, 10), np.float32)

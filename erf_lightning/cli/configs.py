@@ -19,7 +19,7 @@ Options = TypeVar("Options", bound=Config)
 PACKAGE = Path(__file__).parents[1]
 SHIPPED = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"  # wheel, checkout
 OBJECT_FLAG = re.compile(r"--trainer\.(callbacks|logger|plugins|profiler|\w+[.+])")
-PATHS = ("source", "labels", "data", "cache", "out", "ckpt", "encoder_weights", "runs")
+PATHS = ("source", "labels", "data", "cache", "out", "ckpt", "encoder_weights", "backbone_weights", "runs")
 
 
 class ConfigParser(ArgumentParser):

@@ -109,6 +109,8 @@ def _prepare(command: str, config: Config, out: Path) -> tuple[CachedCohort, Con
     with quietly():
         make_trainer(config)
     cohort, config = new_to_parent(load_for_training(config), config)
+    if not config.frozen and config.pretrained and (command == "cv" or not (config.ckpt and config.warm_start)):
+        config.networks.origin()  # a fresh model needs it, and may come hours from now
     print(class_counts(entry.case for entry in cohort.entries), file=sys.stderr)
     return cohort, config, settings | {"scans or labels": cohort.identity()}
 

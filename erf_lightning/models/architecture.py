@@ -16,6 +16,7 @@ class Architecture:
     layers: int
     heads: int
     dropout: float  # after each block
+    blueprint: str = ""  # of the backbone, where its name is not enough to build it
 
 
 class Explanation(NamedTuple):

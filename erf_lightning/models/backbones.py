@@ -5,29 +5,36 @@ from torch import Tensor, nn
 from torch.nn.functional import adaptive_avg_pool2d, adaptive_max_pool2d
 
 from ..errors import ErfError
-from . import PATCH, mobilenet
-from .encoders import IMAGENET_COLOUR, Normalise, timm_network
-from .weights import hub_file, load_strictly, read_weights
+from . import IMAGENET_COLOUR, PATCH, mobilenet
+from .hub import hub_file
+from .origin import Origin
+from .vision import Normalise, vision_network
+from .weights import load_strictly, read_weights
 
 COARSEST_STRIDE = 16  # later stages have learnt ImageNet's objects, and transfer worse to CT
+MOST_HALF = 60_000  # float16 ends soon after
 
 
 class FrozenBackbone(nn.Module):
     """From each early stage: the mean over the image, and the highest peak within the lungs."""
 
-    def __init__(self, name: str, pretrained: bool) -> None:
+    depths: tuple[float, ...] = (1,)  # at which a transformer is read whose layers all have one stride
+
+    def __init__(self, origin: Origin, pretrained: bool) -> None:
         super().__init__()
         self.stages: list[int] = []
-        if name == mobilenet.NAME:
+        if origin == Origin(name := mobilenet.NAME):
             self.pixels, self.network = Normalise(*IMAGENET_COLOUR), mobilenet.MobileNet()
             if pretrained:
                 load_strictly(self.network, mobilenet.with_merged_norms(read_weights(hub_file(f"timm/{name}"))), name)
             return
-        self.pixels, self.network = timm_network(name, pretrained, num_classes=0)
+        self.pixels, self.network = vision_network(origin, pretrained)
         if not hasattr(self.network, "forward_intermediates"):
-            raise ErfError(f"timm does not expose the stages of {name}. Choose another --backbone.")
+            raise ErfError(f"timm does not expose the stages of {origin.name}. Choose another --backbone.")
         last = {info["reduction"]: i for i, info in enumerate(self.network.feature_info)}  # type: ignore[arg-type]
         self.stages = [i for stride, i in last.items() if stride <= max(COARSEST_STRIDE, min(last))]
+        if len(last) == 1:
+            self.stages = sorted({round(depth * self.stages[0]) for depth in self.depths})
 
     def maps(self, images: Tensor) -> list[Tensor]:
         if not self.stages:
@@ -51,6 +58,8 @@ class FrozenBackbone(nn.Module):
 class PatchBackbone(FrozenBackbone):
     """The same stages, on a grid of patches: each one's mean and, of the third, its peak."""
 
+    depths = (0.4, 0.75)  # the last layers tell of the whole image, and less of the place
+
     def forward(self, images: Tensor, chests: Tensor) -> Tensor:
         """uint8 crops and 0/1 masks -> float16 (slices, rows, columns, 1 + width), the share of chest first."""
         grid, stages = (images.shape[1] // PATCH, images.shape[2] // PATCH), self.maps(images)
@@ -58,27 +67,27 @@ class PatchBackbone(FrozenBackbone):
         means = [adaptive_avg_pool2d(stage, grid) for stage in stages]
         features = torch.cat(means + [adaptive_max_pool2d(stage, grid) for stage in stages[2:3]], dim=1)
         # Five significant bits, and zeros outside the chest, so that the store packs a scan into about 400 kB.
-        bits = features.masked_fill(share == 0, 0).half().view(torch.int16)
+        bits = features.masked_fill(share == 0, 0).clamp_(-MOST_HALF, MOST_HALF).half().view(torch.int16)
         rounded = ((bits + 32) & -64).view(torch.float16)
         return torch.cat([share.half(), rounded], dim=1).permute(0, 2, 3, 1).contiguous()
 
 
 class TrainedBackbone(nn.Module):
-    """A timm network whose last layer is replaced by a linear one, as the paper does with ResNet-34."""
+    """A network whose last layer is replaced by a linear one, as the paper does with ResNet-34."""
 
     width = 512
 
-    def __init__(self, name: str, pretrained: bool, dropout: float) -> None:
+    def __init__(self, origin: Origin, pretrained: bool, dropout: float) -> None:
         super().__init__()
-        self.pixels, self.network = timm_network(name, pretrained, num_classes=0)
+        self.pixels, self.network = vision_network(origin, pretrained)
         self.last = nn.Linear(self.network.head_hidden_size, self.width)
         self.dropout = nn.Dropout(dropout)
         for module in self.network.modules() if dropout else ():
-            if type(module).__name__.endswith(("Block", "Bottleneck", "Residual")):
+            if type(module).__name__.endswith(("Block", "Bottleneck", "Residual", "Layer")):
                 module.register_forward_hook(self._drop)
 
-    def _drop(self, block: nn.Module, inputs: object, output: Tensor) -> Tensor:
-        return self.dropout(output)
+    def _drop(self, block: nn.Module, inputs: object, output: object) -> object:
+        return self.dropout(output) if isinstance(output, Tensor) else output
 
     def forward(self, images: Tensor) -> Tensor:
         return self.last(self.network(self.pixels(images)))

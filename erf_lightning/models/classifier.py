@@ -11,9 +11,10 @@ from .architecture import Architecture, Explanation
 from .backbones import TrainedBackbone
 from .detector import Detector
 from .evidence import EvidenceClassifier
-from .fusion import PoolFusion, TransformerFusion
+from .fusion import PoolFusion, TransformerFusion, make_fusion
 from .heads import Heads
 from .novelty import Novelty
+from .origin import Origin
 
 MOST_WEIGHED = 128  # slices; leaving each out in turn costs their number squared
 
@@ -21,21 +22,19 @@ MOST_WEIGHED = 128  # slices; leaving each out in turn costs their number square
 class SliceClassifier(nn.Module):
     """A vector for each slice, fused into one for the scan: the paper's model, and the pooled one."""
 
-    def __init__(self, architecture: Architecture, pretrained: bool = False) -> None:
+    def __init__(self, architecture: Architecture, pretrained: Origin | None = None) -> None:
         super().__init__()
         self.architecture = plan = architecture
         self.backbone: Any = None
         if plan.backbone in WHOLE_SCAN_BACKBONES:
             self.backbone = pkgutil.resolve_name(f"{__package__}.{WHOLE_SCAN_BACKBONES[plan.backbone]}")()
         elif plan.backbone:
-            self.backbone = TrainedBackbone(plan.backbone, pretrained, plan.dropout)
+            self.backbone = TrainedBackbone(
+                pretrained or Origin(plan.backbone, plan.blueprint), bool(pretrained), plan.dropout
+            )
         features = self.backbone.width if self.backbone else plan.features
-        self.fusion: PoolFusion | TransformerFusion = (
-            PoolFusion(features)
-            if plan.fusion == "pool"
-            else TransformerFusion(features, plan.width, plan.layers, plan.heads, plan.dropout)
-        )
-        self.dropout = nn.Dropout(plan.dropout if plan.fusion == "pool" else 0)
+        self.fusion = make_fusion(plan, features)
+        self.dropout = nn.Dropout(0 if plan.fusion == "transformer" else plan.dropout)
         self.heads, self.novelty = Heads(self.fusion.width, plan.classes), Novelty(self.fusion.width)
 
     @property
@@ -46,7 +45,7 @@ class SliceClassifier(nn.Module):
     @property
     def small(self) -> bool:
         """Whether it trains in seconds on a processor, and settles with no epoch to choose."""
-        return self.linear
+        return self.backbone is None and not isinstance(self.fusion, TransformerFusion)
 
     def adapt(self, scans: list[Tensor], labels: Tensor, start: Detector | None) -> None:
         """Take the scale of a frozen backbone's features."""
@@ -87,7 +86,8 @@ class SliceClassifier(nn.Module):
 Classifier = SliceClassifier | EvidenceClassifier
 
 
-def make_classifier(architecture: Architecture, pretrained: bool = False) -> Classifier:
+def make_classifier(architecture: Architecture, pretrained: Origin | None = None) -> Classifier:
+    """`pretrained` has the weights with which a backbone that trains begins."""
     if architecture.fusion == "evidence":
         return EvidenceClassifier(architecture)
     return SliceClassifier(architecture, pretrained)

@@ -7,8 +7,12 @@ Each fusion takes features (batch, slices, width), depths (batch, slices) from 0
 import torch
 from torch import Tensor, nn
 
+from .architecture import Architecture
+
 OUTLIER = 6  # standard deviations; one wild feature must not decide a scan
 FREQUENCIES = 8
+ATTENTION_UNITS = 64
+ATTENDED_LENGTH = 2  # of a slice's features, so that one penalty suits any width
 
 
 class Standardise(nn.Module):
@@ -51,6 +55,24 @@ class PoolFusion(nn.Module):
         return self.standardise(torch.cat([mean, peak], dim=1))
 
 
+class AttentionFusion(nn.Module):
+    """A mean of the slices under learnt weights: the gated attention of Ilse et al., 2018."""
+
+    def __init__(self, features: int) -> None:
+        super().__init__()
+        self.width, self.standardise = features, Standardise(features)
+        self.value, self.gate = nn.Linear(features, ATTENTION_UNITS), nn.Linear(features, ATTENTION_UNITS)
+        self.score = nn.Linear(ATTENTION_UNITS, 1, bias=False)
+
+    def adapt(self, scans: list[Tensor]) -> None:
+        self.standardise.fit(torch.cat(scans), ATTENDED_LENGTH * self.width**-0.5)
+
+    def forward(self, features: Tensor, depths: Tensor, mask: Tensor) -> Tensor:
+        features = self.standardise(features)
+        scores = self.score(self.value(features).tanh() * self.gate(features).sigmoid())
+        return (scores.masked_fill(~mask[..., None], -torch.inf).softmax(1) * features).sum(1)
+
+
 class TransformerFusion(nn.Module):
     """The paper's: a pre-norm transformer encoder, read at a class token."""
 
@@ -77,3 +99,12 @@ class TransformerFusion(nn.Module):
         for layer in self.layers:
             tokens = self.dropout(layer(tokens, src_key_padding_mask=padding))
         return self.norm(tokens[:, 0])
+
+
+Fusion = PoolFusion | AttentionFusion | TransformerFusion
+
+
+def make_fusion(plan: Architecture, features: int) -> Fusion:
+    if plan.fusion == "transformer":
+        return TransformerFusion(features, plan.width, plan.layers, plan.heads, plan.dropout)
+    return AttentionFusion(features) if plan.fusion == "attention" else PoolFusion(features)

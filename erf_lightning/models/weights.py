@@ -1,6 +1,9 @@
 """Fetch, open and save weights. A failure is an error that says what to do, never other weights."""
 
 import zipfile
+from argparse import Namespace
+from collections import Counter
+from collections.abc import Collection
 from io import BytesIO
 from pathlib import Path
 from typing import Any
@@ -13,21 +16,6 @@ from ..disk import drafting
 from ..errors import ErfError, out_of_memory, some
 
 MEDCLIP_URL = "https://storage.googleapis.com/pytrial/medclip-vit-pretrained.zip"
-
-
-def hub_file(repository: str) -> Path:
-    """A model's weights from the Hugging Face hub. Once they are cached, the network is not touched."""
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
-
-    if isinstance(cached := try_to_load_from_cache(repository, "model.safetensors"), str):
-        return Path(cached)
-    try:
-        return Path(hf_hub_download(repository, "model.safetensors"))
-    except Exception as error:
-        raise ErfError(
-            f"the weights of {repository} could not be fetched from huggingface.co ({type(error).__name__}). "
-            "Run once with a connection, or copy ~/.cache/huggingface from a machine that has one."
-        ) from error
 
 
 def medclip_file() -> Path:
@@ -60,15 +48,43 @@ def read_weights(path: Path) -> dict[str, Tensor]:
             with zipfile.ZipFile(path) as archive:
                 (name,) = (n for n in archive.namelist() if n.rpartition("/")[2] == "pytorch_model.bin")
                 source = BytesIO(archive.read(name))
-        return dict(torch.load(source, map_location="cpu", weights_only=True))
+        with torch.serialization.safe_globals([Namespace]):  # training scripts save their arguments too
+            return _flattened(torch.load(source, map_location="cpu", weights_only=True))
     except Exception as error:
         if out_of_memory(error):
             raise
-        raise ErfError(f"{path} is damaged or holds no weights. Delete it and fetch it again.") from error
+        raise ErfError(
+            f"{path} is damaged, or holds objects that only its own code can load. Fetch it again, or save its "
+            "state_dict alone."
+        ) from error
+
+
+def _flattened(values: dict[Any, Any]) -> dict[str, Tensor]:
+    """{"teacher": {"conv": x}, "epoch": 3} -> {"teacher.conv": x}."""
+    state = dict[str, Tensor]()
+    for key, value in values.items():
+        if isinstance(value, dict):
+            state |= {f"{key}.{name}": tensor for name, tensor in _flattened(value).items()}
+        elif isinstance(value, Tensor):
+            state[str(key)] = value
+    return state
+
+
+def without_prefix(state: dict[str, Tensor], wanted: Collection[str], origin: object) -> dict[str, Tensor]:
+    """A training script saves the network under a name of its own, such as `state_dict.module.backbone.`."""
+    wanted, counts = set(wanted), Counter[str]()
+    for parts in (key.split(".") for key in state):
+        counts.update(".".join([*parts[:n], ""]) for n in range(len(parts)) if ".".join(parts[n:]) in wanted)
+    most = max(counts.values(), default=0)
+    prefixes = [prefix for prefix in counts if counts[prefix] == most] or [""]
+    if len(prefixes) > 1 and most > len(wanted) / 2:
+        raise ErfError(f"{origin} holds the network several times, under {some(prefixes)}. Save one of them alone.")
+    return {key.removeprefix(prefixes[0]): value for key, value in state.items() if key.startswith(prefixes[0])}
 
 
 def load_strictly(module: nn.Module, state: dict[str, Tensor], origin: object) -> None:
     wanted = module.state_dict()
+    state = {key: value for key, value in wanted.items() if key.endswith("num_batches_tracked")} | state  # unused
     if wrong := [key for key in wanted if key not in state or state[key].shape != wanted[key].shape]:
         raise ErfError(f"{origin} does not fit the network: {some(wrong, 3)} missing or of another shape.")
     module.load_state_dict({key: state[key] for key in wanted})

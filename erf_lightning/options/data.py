@@ -9,6 +9,8 @@ from ..cohorts.demo import PATIENTS
 from ..cohorts.known import KNOWN_COHORTS
 from ..disk import digest, file_digest
 from ..errors import ErfError
+from ..models import WHOLE_SCAN_BACKBONES
+from ..models.origin import find_backbone, model_folder
 from ..sampling.networks import NetworkPlan
 from ..sampling.recipe import RECIPES, Recipe
 from ..store.store import Store
@@ -112,7 +114,8 @@ class DataOptions(CohortOptions):
         encoder: What embeds slices for css, coreset and activeft: medclip, swin-tiny or a timm model.
         encoder_weights: A file with the encoder's weights, in place of the download.
         neighbours: How CSS finds neighbours: exact or hnsw.
-        backbone: The timm network that turns the picked slices into features.
+        backbone: What turns the picked slices into features: a timm name, or a Hugging Face id.
+        backbone_weights: A file or a folder with the backbone's weights, in place of the download.
         frozen: Whether the backbone keeps its pretrained weights, so that its features can be cached.
         pretrained: False draws random weights, for timing without a download.
         size: The side of a slice, in pixels.
@@ -127,11 +130,20 @@ class DataOptions(CohortOptions):
     encoder_weights: str | None = None
     neighbours: str | None = None
     backbone: str | None = None
+    backbone_weights: str | None = None
     frozen: bool | None = None
     pretrained: bool | None = None
     size: int | None = None
     window: tuple[int, int] | None = None
     score: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.backbone and not self.backbone_weights and model_folder(Path(self.backbone)):
+            self.backbone, self.backbone_weights = None, self.backbone  # a checkpoint names no path
+
+    @property
+    def backbone_file(self) -> Path | None:
+        return Path(self.backbone_weights).absolute() if self.backbone_weights else None
 
     @property
     def recipe_name(self) -> str:
@@ -147,11 +159,17 @@ class DataOptions(CohortOptions):
     @property
     def networks(self) -> NetworkPlan:
         file = Path(self.encoder_weights).absolute() if self.encoder_weights else None
-        return NetworkPlan(self.make_recipe(), file, device=self.device)
+        return NetworkPlan(self.make_recipe(), file, device=self.device, backbone_file=self.backbone_file)
 
     def make_recipe(self) -> Recipe:
         base = RECIPES[self.recipe_name]
         values = {name: getattr(self, name, None) for name in vars(base)}
+        if (self.backbone or self.backbone_weights) and self.sampler != "full":
+            if self.backbone in WHOLE_SCAN_BACKBONES and self.backbone_weights:
+                raise ErfError(f"{self.backbone} takes no --backbone_weights. Leave them out.")
+            origin = find_backbone(self.backbone, self.backbone_file, self.pretrained is not False)
+            values |= {"backbone": origin.name, "blueprint": origin.blueprint, "backbone_digest": origin.digest}
+            values["supplied_weights"] = bool(self.backbone_weights)
         return base.changed(
             **values | {"encoder_digest": file_digest(Path(self.encoder_weights)) if self.encoder_weights else None}
         )

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..disk import digest, file_digest
 from ..errors import ErfError
+from ..models.origin import find_backbone
 from ..sampling.networks import NetworkPlan
 from ..sampling.recipe import Recipe
 from ..sampling.table import last_stage, revisions
@@ -24,6 +25,7 @@ NOT_THE_RESULT = {
     "source",
     "labels",
     "encoder_weights",
+    "backbone_weights",
     "workers",
     "scheduler",
     "device",
@@ -45,7 +47,12 @@ class Schedule(NamedTuple):
 
 
 # On a frozen backbone
-SMALL_MODELS = {"pool": Schedule(0.05, 0.2, 512, 5, 80), "evidence": Schedule(0.03, 1.0, 32, 0, 10)}
+SMALL_MODELS = {
+    "evidence": Schedule(0.03, 1.0, 32, 0, 10),
+    "pool": Schedule(0.05, 0.2, 512, 5, 80),
+    "attention": Schedule(0.03, 0.5, 64, 2, 25),
+}
+FUSIONS = (*SMALL_MODELS, "transformer")
 
 
 @dataclass
@@ -53,7 +60,7 @@ class ModelOptions:
     """The classifier and its optimiser. Values left out come from the recipe.
 
     Args:
-        fusion: evidence (the fast recipe's, which gives maps), transformer (the paper's) or pool.
+        fusion: evidence (the fast recipe's, which gives maps), transformer (the paper's), pool or attention.
         width: The transformer's width.
         layers: The transformer's layers.
         heads: The transformer's attention heads.
@@ -111,6 +118,7 @@ class Config(DataOptions):
     trainer: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         if self.prevalence is not None and not 0 < self.prevalence < 1:
             raise ErfError("--prevalence is a share, such as 0.1: above 0 and below 1.")
 
@@ -136,7 +144,8 @@ class Config(DataOptions):
     def networks(self) -> NetworkPlan:
         if not self.ckpt:
             return super().networks
-        return NetworkPlan(self.make_recipe(), checkpoint=Path(self.ckpt).absolute(), device=self.device)
+        checkpoint = Path(self.ckpt).absolute()
+        return NetworkPlan(self.make_recipe(), None, checkpoint, self.device, backbone_file=self.backbone_file)
 
     def make_recipe(self) -> Recipe:
         if not (parent := self.parent):
@@ -147,6 +156,11 @@ class Config(DataOptions):
         pairs = {name: (getattr(self, name, None), value) for name, value in vars(recipe).items()}
         weights = self.encoder_weights and file_digest(Path(self.encoder_weights))
         pairs["encoder_weights"] = weights, recipe.encoder_digest
+        if self.backbone_weights:
+            pairs["backbone_weights"] = (
+                find_backbone(recipe.backbone, self.backbone_file).digest,
+                recipe.backbone_digest,
+            )
         for name in FIXED_BY_PARENT:
             given = getattr(self.model, name)
             pairs[f"model.{name}"] = None if given == getattr(ModelOptions, name) else given, getattr(plan, name)
@@ -171,7 +185,7 @@ class Config(DataOptions):
         trainer = {"max_epochs": defaults.pop("max_epochs")} | self.trainer
         model = replace(self.model, **{k: v for k, v in defaults.items() if getattr(self.model, k) is None} | inherited)
         rules = {
-            "--model.fusion takes evidence, transformer or pool.": fusion in ("evidence", "transformer", "pool"),
+            f"--model.fusion takes {', '.join(FUSIONS)}, not {fusion}.": fusion in FUSIONS,
             "--model.fusion evidence needs a frozen backbone, and takes no --window.": fusion != "evidence"
             or recipe.patches,
             "--model.width must be a multiple of --model.heads.": model.heads > 0 and model.width % model.heads == 0,
@@ -203,7 +217,8 @@ class Config(DataOptions):
         revised = {f"{name}_revision": number for name, number in revisions(last_stage(recipe), recipe).items()}
         if self.ckpt:
             values |= {"ckpt": file_digest(Path(self.ckpt)), "warm_start": self.warm_start}
-        return values | revised | {"encoder_weights": recipe.encoder_digest}
+        weights = {"encoder_weights": recipe.encoder_digest, "backbone_weights": recipe.backbone_digest or None}
+        return values | revised | weights
 
     def short_name(self) -> str:
         return f"{'+'.join(self.datasets) or 'scans'}-{digest(self.settings(), self.source, self.labels)[:6]}"

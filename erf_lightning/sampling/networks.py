@@ -14,6 +14,7 @@ import numpy as np
 from ..device_owner import Owner, owning
 from ..devices import resolve_device
 from ..errors import NO_GPU_MEMORY, ErfError, out_of_gpu_memory
+from ..models.origin import Origin, find_backbone
 from ..workers import Workers
 from .recipe import Recipe
 from .table import STAGES, stages_of
@@ -25,6 +26,17 @@ BATCH = 8  # slices; more only spill out of a processor's cache
 GPU_BATCH = 64
 
 
+def origin_of(recipe: Recipe, file: Path | None) -> Origin:
+    """The weights that the recipe names by their digest, and no others."""
+    origin = find_backbone(recipe.backbone, file) if recipe.backbone_digest else Origin(recipe.backbone)
+    if origin.digest != recipe.backbone_digest:
+        raise ErfError(
+            f"the weights of {recipe.backbone} are not those that this model began with. Give those to "
+            "--backbone_weights, and leave them unchanged while ERF runs."
+        )
+    return origin
+
+
 @dataclass
 class Networks:
     recipe: Recipe
@@ -34,6 +46,7 @@ class Networks:
     owner: Owner | None = None  # the process that runs them in place of this one
     loaded: dict[str, nn.Module] = field(default_factory=dict)
     batches: dict[str, int] = field(default_factory=dict)  # where the usual size has proved too large
+    backbone_file: Path | None = None
 
     def get(self, name: str) -> nn.Module:
         """The `encoder` or the frozen `backbone`."""
@@ -78,13 +91,16 @@ class Networks:
 
         from ..models.backbones import FrozenBackbone, PatchBackbone
         from ..models.encoders import Encoder
+        from ..models.weights import load_strictly
 
         fetch = self.recipe.pretrained and not self.saved
         network: nn.Module
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(0)
             if name == "backbone":
-                network = (PatchBackbone if self.recipe.patches else FrozenBackbone)(self.recipe.backbone, fetch)
+                named = Origin(self.recipe.backbone, self.recipe.blueprint, digest=self.recipe.backbone_digest)
+                origin = origin_of(self.recipe, self.backbone_file) if fetch else named
+                network = (PatchBackbone if self.recipe.patches else FrozenBackbone)(origin, fetch)
             elif name != "encoder":
                 raise ValueError(f"there is no network called {name}")
             elif self.recipe.encoder:
@@ -92,7 +108,7 @@ class Networks:
             else:
                 raise ErfError(f"the sampler {self.recipe.sampler} uses embeddings. Name an --encoder.")
         if self.saved:
-            network.load_state_dict(self.saved[name])
+            load_strictly(network, self.saved[name], f"the checkpoint's {name}")
         return network.eval().to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
 
@@ -105,13 +121,18 @@ class NetworkPlan:
     checkpoint: Path | None = None  # in place of all of them
     device: str | None = None
     owner: Owner | None = None
+    backbone_file: Path | None = None
+
+    def origin(self) -> Origin:
+        return origin_of(self.recipe, self.backbone_file)
 
     @lru_cache(maxsize=1)  # noqa: B019 (a process loads them once, however many scans it is sent)
     def load(self) -> Networks:
         if self.owner:
             return Networks(self.recipe, owner=self.owner)
         if self.checkpoint is None:
-            return Networks(self.recipe, self.encoder_file, device=resolve_device(self.device))
+            device = resolve_device(self.device)
+            return Networks(self.recipe, self.encoder_file, device=device, backbone_file=self.backbone_file)
         from ..models.weights import load_tensors
 
         return Networks(

@@ -25,6 +25,9 @@ class Recipe:
     size: int = 224
     pretrained: bool = True  # False draws seeded random weights, for timing without a download
     patches: bool = False  # whether a frozen backbone gives features for each patch of the chest, or for each slice
+    blueprint: str = ""  # how to build the backbone, where timm does not know its name
+    backbone_digest: str = ""  # of that and of its weights, unless both are timm's
+    supplied_weights: bool = False  # whether they came from the user's own file
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "window", tuple(self.window))
@@ -62,14 +65,20 @@ class Recipe:
     @property
     def fits_detector(self) -> bool:
         """Whether its features are those that the built-in detector learnt from."""
-        return self.pretrained and self.backbone == RECIPES["fast"].backbone
+        return self.pretrained and self.backbone == RECIPES["fast"].backbone and not self.backbone_digest
 
     def changed(self, **values: Any) -> "Recipe":
         """With the values that are not None, and with what follows from the sampler."""
         values = {name: value for name, value in values.items() if value is not None}
         sampler = values.get("sampler", self.sampler)
         if sampler == "full":
-            values |= {"backbone": FULL_CT, "frozen": False}
+            values |= {
+                "backbone": FULL_CT,
+                "frozen": False,
+                "blueprint": "",
+                "backbone_digest": "",
+                "supplied_weights": False,
+            }
         # Patches have a grey scale of their own, so another window asks for whole slices.
         if not values.get("frozen", self.frozen) or tuple(values.get("window", self.window)) != LUNG_WINDOW:
             values["patches"] = False

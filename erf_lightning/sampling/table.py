@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .stages import StagedScan
 
 PROFILE_WEIGHT = 8  # copies of each measure, so that the L2 penalty weighs it as so many features
+BACKBONE = ("backbone", "backbone_digest")
 
 
 class Output(NamedTuple):
@@ -98,8 +99,8 @@ STAGES = {
         network="encoder",
     ),
     "sample": Stage(sample, ("slices", "lungs", "embeddings"), ("sampler", "slices", "neighbours"), revision=1),
-    "features": Stage(features, ("sample", "lungs"), ("backbone",), revision=1, needs="pooled", network="backbone"),
-    "patches": Stage(patches, ("sample",), ("backbone",), revision=1, needs="patches", network="backbone"),
+    "features": Stage(features, ("sample", "lungs"), BACKBONE, revision=1, needs="pooled", network="backbone"),
+    "patches": Stage(patches, ("sample",), BACKBONE, revision=1, needs="patches", network="backbone"),
 }
 
 
@@ -129,4 +130,6 @@ def revisions(name: str, recipe: Recipe) -> dict[str, int]:
 def settings(name: str, recipe: Recipe) -> dict[str, Any]:
     """All that decides a stage's value, but for the scan. It names the stage in the store."""
     values = {field: getattr(recipe, field) for each in ancestry(name) for field in STAGES[each].settings}
+    if not recipe.backbone_digest:  # version 1 had none, and its stages keep their names
+        values.pop("backbone_digest", None)
     return values | {f"{each}_revision": number for each, number in revisions(name, recipe).items()}

@@ -14,6 +14,7 @@ from torchmetrics import MeanMetric
 from ..models.architecture import Architecture
 from ..models.classifier import make_classifier
 from ..models.heads import auxiliary_loss
+from ..models.origin import Origin
 from .augmentation import make_augmentation
 from .datamodule import ScanDataModule
 from .dataset import Batch, FusedBatch
@@ -31,7 +32,7 @@ class ErfModule(LightningModule):
         warmup_epochs: Epochs over which the rate rises from zero.
         discrepancy_weight: How much the auxiliary heads are paid to disagree.
         seed: Seeds each epoch's dropout and augmentation.
-        pretrained: Whether to fetch the backbone's published weights.
+        pretrained: Where the backbone's first weights lie. Without it they are random.
         augment: Changes one training scan's uint8 images, (slices, 1, size, size).
     """
 
@@ -43,7 +44,7 @@ class ErfModule(LightningModule):
         warmup_epochs: int = 5,
         discrepancy_weight: float = 1,
         seed: int = 0,
-        pretrained: bool = False,
+        pretrained: Origin | None = None,
         augment: Callable[[Tensor], Tensor] | None = None,
     ) -> None:
         super().__init__()
@@ -75,7 +76,9 @@ class ErfModule(LightningModule):
             warmup_epochs=options.warmup_epochs or 0,
             discrepancy_weight=options.discrepancy_weight or 0,
             seed=data.config.seed,
-            pretrained=cohort.recipe.pretrained and not parent,
+            pretrained=data.config.networks.origin()
+            if cohort.recipe.pretrained and plan.backbone and not parent
+            else None,
             augment=make_augmentation(options.augment),
         )
         if parent:

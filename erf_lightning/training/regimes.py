@@ -62,7 +62,7 @@ class Trained:
         return rows[parts != 0], rows[parts == 0]
 
     def inputs(self, cohort: CachedCohort) -> dict[str, Any]:
-        return {"backbone": cohort.recipe.backbone, "features": 0}
+        return {"backbone": cohort.recipe.backbone, "blueprint": cohort.recipe.blueprint, "features": 0}
 
     def prepare(self, classifier: Classifier, cohort: CachedCohort, rows: np.ndarray, start: Detector | None) -> None:
         """Channels last is the quicker layout."""

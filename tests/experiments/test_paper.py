@@ -11,7 +11,7 @@ from safetensors.torch import load_file
 from erf_lightning.cli.configs import SHIPPED, parse
 from erf_lightning.cli.main import erf, erf_cache
 from erf_lightning.models.encoders import SWIN_TINY
-from erf_lightning.models.weights import hub_file
+from erf_lightning.models.hub import hub_file
 from erf_lightning.options.training import Config
 from tests.support import BIN, ROOT, SMALL_NETWORK, TINY, json_of, rows_of, run, write_paper_data
 

@@ -11,6 +11,8 @@ from erf_lightning import ErfError
 from erf_lightning.models import mobilenet, weights
 from erf_lightning.models.backbones import FrozenBackbone
 from erf_lightning.models.encoders import SWIN_TINY, Encoder
+from erf_lightning.models.hub import hub_file
+from erf_lightning.models.origin import Origin
 
 IMAGES = torch.randint(256, (2, 224, 224), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
 
@@ -18,7 +20,7 @@ IMAGES = torch.randint(256, (2, 224, 224), dtype=torch.uint8, generator=torch.Ge
 @pytest.fixture(scope="module")
 def official():
     """Swin-T's public weights, in the layout of MedCLIP's checkpoint."""
-    swin = load_file(weights.hub_file(SWIN_TINY))
+    swin = load_file(hub_file(SWIN_TINY))
     state = {f"vision_model.model.{key[5:]}": value for key, value in swin.items() if key.startswith("swin.")}
     projection = torch.randn(512, 768, generator=torch.Generator().manual_seed(1))
     return state | {"vision_model.projection_head.weight": projection, "text_model.unused": torch.zeros(1)}
@@ -70,7 +72,7 @@ def test_an_unknown_encoder_is_an_error(name):
 @torch.no_grad()
 def test_our_mobilenet_equals_timms():
     ours, theirs = (
-        FrozenBackbone(mobilenet.NAME, True).eval(),
+        FrozenBackbone(Origin(mobilenet.NAME), True).eval(),
         timm.create_model(mobilenet.NAME, pretrained=True, features_only=True).eval(),
     )
     for own, expected in zip(ours.maps(IMAGES), theirs(ours.pixels(IMAGES))[:4], strict=True):
@@ -79,4 +81,7 @@ def test_our_mobilenet_equals_timms():
 
 @torch.no_grad()
 def test_a_timm_backbone_is_pooled_from_its_stages_up_to_stride_16():
-    assert FrozenBackbone("resnet18.a1_in1k", False).eval()(IMAGES, IMAGES > 99).shape == (2, 2 * (64 + 64 + 128 + 256))
+    assert FrozenBackbone(Origin("resnet18.a1_in1k"), False).eval()(IMAGES, IMAGES > 99).shape == (
+        2,
+        2 * (64 + 64 + 128 + 256),
+    )
