@@ -29,7 +29,7 @@ def compare(argv: list[str], **about: str) -> None:
         raise ErfError("two of --tasks have the same file name. Rename one.")
     tasks = tasks or {"+".join(config.datasets) or "scans": config}
     # The lists may grow from run to run: a variant does not depend on which others there are.
-    growing = {"tasks", "samplers", "budgets"}
+    growing = {"tasks", "samplers", "budgets", "backbones", "fusions"}
     settings = {
         name: {k: v for k, v in task.settings().items() if k not in growing}
         for name, task in tasks.items()

@@ -17,7 +17,8 @@ ERF = {
     "test": ("experiments:test", "test a model on its held-out patients, or on another hospital's scans"),
     "fit": ("experiments:fit", "train one model, holding out a fold of patients"),
     "pick": ("pick:pick", "choose each scan's key slices; needs no model"),
-    "compare": ("compare:compare", "set two finished runs side by side, or samplers and uncertainty scores"),
+    "embed": ("embed:embed", "write one vector for each scan, for scikit-learn; needs no labels"),
+    "compare": ("compare:compare", "set two finished runs side by side, or samplers, backbones, fusions and scores"),
 }
 ERF_CACHE = {
     "build": ("cache:build", "read a cohort's scans into its store"),

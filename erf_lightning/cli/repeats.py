@@ -9,7 +9,7 @@ import yaml
 from ..errors import ErfError
 from ..grouping import grouped
 
-LISTS = "source labels dataset negative classes by runs tasks samplers budgets scores"
+LISTS = "source labels dataset negative classes by runs tasks samplers budgets backbones fusions scores"
 # Of two of these, either may be the one meant.
 INPUTS = "ckpt labels series encoder_weights backbone_weights scan_column label_column patient_column"
 STACKED = "config export"  # their parsers take each in turn

@@ -23,11 +23,13 @@ from ..evaluation.metrics import (
 from ..evaluation.resampling import Statistic, interval
 from ..evaluation.shares import Share
 from ..loading.load import load_for_training
-from ..options.comparison import CompareConfig
+from ..options.comparison import CompareConfig, Variant
+from ..options.training import Config
 from .published import ACCURACY, RECALL_MIS, published
 from .variants import Measured, run_variant
 
-Table = list[dict[str, Any]]
+Row = dict[str, Any]
+Table = list[Row]
 
 
 def compare(task: str, comparison: CompareConfig, work: Path, logs: Path) -> tuple[Table, Table]:
@@ -35,14 +37,13 @@ def compare(task: str, comparison: CompareConfig, work: Path, logs: Path) -> tup
     variants = comparison.variants()
     first = load_for_training(next(iter(variants.values())))
     folds, results = first.folds(comparison.folds, comparison.seed), {}
-    for place, ((sampler, budget), config) in enumerate(variants.items(), 1):
-        title = f"Variant {place} of {len(variants)}: {task}, {sampler}"
-        if budget:
-            title += f", {budget} slices"
+    for place, (variant, config) in enumerate(variants.items(), 1):
+        title, recipe = f"Variant {place} of {len(variants)}: {task}, {variant}", config.make_recipe()
         # The code of a user's sampler may have changed, and only running it tells.
-        cohort = first if place == 1 else load_for_training(config) if config.make_recipe().own_sampler else None
-        own = cohort.identity() if cohort and cohort.recipe.own_sampler else ""
-        path = work / f"{digest(task, sampler, budget, first.cohort_identity(), own)}.json"
+        cohort = first if place == 1 else load_for_training(config) if recipe.own_sampler else None
+        own = cohort.identity() if cohort and recipe.own_sampler else ""
+        model = [variant.backbone, recipe.backbone_digest, variant.fusion] if any(variant[2:]) else []
+        path = work / f"{digest(task, variant.sampler, variant.budget, first.cohort_identity(), own, *model)}.json"
         if (saved := read_json(path)) is not None:
             print(f"{title} (done before)", file=sys.stderr)
         else:
@@ -50,10 +51,10 @@ def compare(task: str, comparison: CompareConfig, work: Path, logs: Path) -> tup
             cohort = cohort or load_for_training(config)
             if cohort.cohort_identity() != first.cohort_identity():
                 raise ErfError("the scans or labels changed during the comparison. Run it again.")
-            own_logs = logs / re.sub(r"[^\w+-]", "_", f"{task}-{sampler}-{budget}")
+            own_logs = logs / re.sub(r"[^\w+-]", "_", "-".join(str(part) for part in (task, *variant) if part != ""))
             saved = run_variant(cohort, config, folds, comparison.scores, path.with_suffix(""), own_logs)._asdict()
             write_json(path, saved)
-        results[sampler, budget] = Measured(**saved)
+        results[variant] = Measured(**saved)
     outcomes = {
         variant: Outcomes(
             first.labels,
@@ -65,35 +66,42 @@ def compare(task: str, comparison: CompareConfig, work: Path, logs: Path) -> tup
         )
         for variant, r in results.items()
     }
-    return list(_sampler_rows(task, outcomes, results)), list(_score_rows(task, outcomes, results, comparison.scores))
+    names = {variant: _names(task, variant, config) for variant, config in variants.items()}
+    return list(_variant_rows(names, outcomes, results)), list(_score_rows(names, outcomes, results, comparison.scores))
 
 
-def _sampler_rows(task: str, outcomes: dict[Any, Outcomes], results: dict[Any, Measured]) -> Iterator[dict[str, Any]]:
-    leader = next(iter(outcomes))[0]
-    most = max(budget for _, budget in outcomes)
-    for (sampler, budget), own in outcomes.items():
-        row: dict[str, Any] = {"task": task, "sampler": sampler, "slices": budget or "all"}
+def _names(task: str, variant: Variant, config: Config) -> Row:
+    model = {"backbone": variant.backbone or config.backbone, "fusion": config.model.fusion}
+    return {"task": task, "sampler": variant.sampler, "slices": variant.budget or "all"} | model
+
+
+def _variant_rows(
+    names: dict[Variant, Row], outcomes: dict[Variant, Outcomes], results: dict[Variant, Measured]
+) -> Iterator[Row]:
+    leader, most = next(iter(outcomes)), max(variant.budget for variant in outcomes)
+    for variant, own in outcomes.items():
+        row, other = names[variant].copy(), leader._replace(budget=variant.budget or most)
         folds = [figures(own.where(own.folds == fold), intervals=False) for fold in np.unique(own.folds)]
         for name in ("accuracy", "recall"):
             row |= _by_fold(name, [fold[name] for fold in folds])
         row["auroc"] = figures(own, intervals=False)["auroc"]
-        base = outcomes[leader, budget or most]
-        row |= _paired(
-            Share(~own.wrong), Share(~base.wrong), own, None if own is base else f"{leader} at {budget or most}"
-        )
-        yield row | {
-            "seconds": results[sampler, budget].seconds,
-            "published": published(task, ACCURACY.get((sampler, budget))),
+        base, against = outcomes[other], None if other == variant else str(other)
+        row |= _paired(Share(~own.wrong), Share(~base.wrong), own, against)
+        row |= {
+            "seconds": results[variant].seconds,
+            "published": published(row["task"], ACCURACY.get(_as_published(variant))),
         }
+        ranking = _paired(auroc(own.labels > 0, own.disease), auroc(own.labels > 0, base.disease), own, against)
+        yield row | {f"auroc_{name}": value for name, value in ranking.items() if name != "against"}
 
 
 def _score_rows(
-    task: str, outcomes: dict[Any, Outcomes], results: dict[Any, Measured], scores: list[str]
-) -> Iterator[dict[str, Any]]:
-    for (sampler, budget), own in outcomes.items():
+    names: dict[Variant, Row], outcomes: dict[Variant, Outcomes], results: dict[Variant, Measured], scores: list[str]
+) -> Iterator[Row]:
+    for variant, own in outcomes.items():
         folds = [own.where(own.folds == fold) for fold in np.unique(own.folds)]
         for name in scores:
-            row: dict[str, Any] = {"task": task, "sampler": sampler, "slices": budget or "all", "score": name}
+            row = names[variant] | {"score": name}
             row |= _by_fold("recall_mis", [number(recall_mis(fold.wrong, fold.scores[name])) for fold in folds])
             row["recall_mis_chance"] = recall_mis_by_chance(own)
             finder = auroc(own.wrong, own.scores[name])
@@ -101,8 +109,13 @@ def _score_rows(
             row |= _paired(
                 finder, auroc(own.wrong, own.scores["entropy"]), own, None if name == "entropy" else "entropy"
             )
-            row["extra_ms"] = 1000 * results[sampler, budget].extra_seconds[name]
-            yield row | {"published": published(task, RECALL_MIS.get((sampler, budget, name)))}
+            row["extra_ms"] = 1000 * results[variant].extra_seconds[name]
+            yield row | {"published": published(row["task"], RECALL_MIS.get((*_as_published(variant), name)))}
+
+
+def _as_published(variant: Variant) -> Any:
+    """The paper's tables vary neither backbone nor fusion."""
+    return variant if any(variant[2:]) else variant[:2]
 
 
 def _by_fold(name: str, values: list[float | None]) -> dict[str, float | None]:

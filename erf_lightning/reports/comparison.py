@@ -1,5 +1,6 @@
 """What `erf compare` writes: Markdown and CSV tables, and accuracy against time."""
 
+from functools import partial
 from itertools import cycle
 from pathlib import Path
 from typing import Any
@@ -24,20 +25,25 @@ def write_comparison(variants: Table, scores: Table, out: Path) -> str:
     """Returns the Markdown."""
     sections = []
     for title, name, rows, columns in (
-        ("Samplers", "results.csv", variants, _sampler_columns),
+        ("Variants", "results.csv", variants, _variant_columns),
         ("Uncertainty", "uncertainty.csv", scores, _score_columns),
     ):
         if rows:
             write_csv(out / name, list(rows[0]), rows)
         for task in grouped(rows, lambda row: row["task"]):
-            sections += [f"## {title}: {escaped(task[0]['task'])}", markdown_table(list(map(columns, task)))]
+            lines = [{name.title(): row[name] for name in _varied(task)} | columns(row) for row in task]
+            sections += [f"## {title}: {escaped(task[0]['task'])}", markdown_table(lines)]
     text = "\n\n".join([*sections, METHOD]) + "\n"
     write_text(out / "tables.md", text)
     _plot(variants, out / "accuracy_time.png")
     return text
 
 
-def _sampler_columns(row: dict[str, Any]) -> dict[str, str]:
+def _varied(rows: Table) -> list[str]:
+    return [name for name in ("backbone", "fusion") if len({r[name] for r in rows if r["sampler"] != "full"}) > 1]
+
+
+def _variant_columns(row: dict[str, Any]) -> dict[str, str]:
     return {
         "Sampler": row["sampler"],
         "Slices": str(row["slices"]),
@@ -46,6 +52,7 @@ def _sampler_columns(row: dict[str, Any]) -> dict[str, str]:
         "Recall": _spread(row, "recall"),
         "AUROC": _percent(row["auroc"]),
         "Accuracy difference": _paired(row),
+        "AUROC difference": _paired(row, "auroc_"),
         "Seconds": "" if row["seconds"] is None else f"{row['seconds']:.3f}",
     }
 
@@ -71,24 +78,28 @@ def _spread(row: dict[str, Any], name: str) -> str:
     return " ± ".join(filter(None, [_percent(row[name]), _percent(row[f"{name}_sd"])]))
 
 
-def _paired(row: dict[str, Any]) -> str:
-    if not row["verdict"]:
+def _paired(row: dict[str, Any], prefix: str = "") -> str:
+    """Only the first difference in a row, which has no `prefix`, says what it is set against."""
+    difference, low, high, verdict = (row[prefix + name] for name in ("difference", "low", "high", "verdict"))
+    if not verdict:
         return ""
-    link = "with" if row["verdict"] == "tie" else "than"
-    return (
-        f"{100 * row['difference']:+.1f} ({_percent(row['low'])} to {_percent(row['high'])}): "
-        f"{row['verdict']} {link} {row['against']}"
-    )
+    text = f"{100 * difference:+.1f} ({_percent(low)} to {_percent(high)}): {verdict}"
+    return text if prefix else f"{text} {'with' if verdict == 'tie' else 'than'} {row['against']}"
+
+
+def _line_name(columns: list[str], row: dict[str, Any]) -> str:
+    return ", ".join(row[name] for name in columns).replace("$", r"\$")
 
 
 def _plot(variants: Table, path: Path) -> None:
     tasks = grouped(variants, lambda row: row["task"])
-    figure = Figure((6 * len(tasks) + 1.5, 4.8), layout="constrained")
+    figure = Figure(((8 if _varied(variants) else 6) * len(tasks) + 1.5, 4.8), layout="constrained")
     for rows, axes in zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True):
-        timed = grouped([row for row in rows if row["seconds"]], lambda row: row["sampler"])
+        name_of = partial(_line_name, [*_varied(rows), "sampler"])
+        timed = grouped([row for row in rows if row["seconds"]], name_of)
         for same, colour, marker in zip(timed, cycle([*colormaps["tab10"](range(10)), "black"]), cycle("os^")):
             points = [(row["seconds"], 100 * row["accuracy"]) for row in same]
-            axes.plot(*zip(*points, strict=True), marker=marker, color=colour, label=same[0]["sampler"])
+            axes.plot(*zip(*points, strict=True), marker=marker, color=colour, label=name_of(same[0]))
             for row, point in zip(same, points, strict=True):
                 axes.annotate(row["slices"], point, (4, 4), textcoords="offset points", fontsize=7, color=colour)
         axes.set(xscale="log", xlabel="Seconds per scan (points are marked with their slices)", ylabel="Accuracy, %")
