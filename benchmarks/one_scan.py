@@ -36,7 +36,7 @@ def run(bench: Bench) -> None:
         "Crop the picks": lambda: threaded(cropper(scan, recipe.crop_shape), picks),
         "Backbone": lambda: screener.networks.run("backbone", images, chests),
         "Detector, heads and maps": lambda: evidence_maps(
-            answer_for(screener.classifier, stages.inputs).maps, stages.inputs, scan.shape[1:]
+            answer_for(screener.checkpoint.classifier, stages.inputs).maps, stages.inputs, scan.shape[1:]
         ),
     }
     times = {name: seconds(work) for name, work in parts.items()}

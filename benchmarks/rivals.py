@@ -14,7 +14,8 @@ from erf_lightning import Scan
 from erf_lightning.loading.cached import CachedCohort
 from erf_lightning.models import IMAGENET_COLOUR
 from erf_lightning.models.vision import Normalise
-from erf_lightning.options.training import Config, ModelOptions
+from erf_lightning.options.model import ModelOptions
+from erf_lightning.options.training import Config
 from erf_lightning.sampling.networks import Networks
 from erf_lightning.sampling.stages import StagedScan
 from erf_lightning.sampling.table import Output

@@ -9,14 +9,16 @@ if TYPE_CHECKING:
     from .scans.scan import Scan
     from .screening.policy import Result
     from .screening.screener import Screener
+    from .store.reading import read_store
 
 __version__ = "0.1.0"
-__all__ = ["ErfError", "Result", "Scan", "ScanError", "Screener", "read_scan"]
+__all__ = ["ErfError", "Result", "Scan", "ScanError", "Screener", "read_scan", "read_store"]
 
 _HOMES = {
     "ErfError": ".errors",
     "ScanError": ".errors",
     "read_scan": ".reader",
+    "read_store": ".store.reading",
     "Scan": ".scans.scan",
     "Result": ".screening.policy",
     "Screener": ".screening.screener",

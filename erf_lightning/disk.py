@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import re
 import shutil
-from collections.abc import Iterator
+import sys
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,7 @@ from uuid import uuid4
 import xxhash
 
 DRAFT = ".draft-"
+MOST_LETTERS = 50  # at four bytes each, they still fit a file's name
 
 
 @contextmanager
@@ -26,6 +29,17 @@ def drafting(path: Path) -> Iterator[Path]:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
         remove(draft)
+
+
+def file_stem(text: str) -> str:
+    """The end of a user's text, as far as a file's name can hold it on this system."""
+    text = text.encode(encoding := sys.getfilesystemencoding(), "replace").decode(encoding)
+    return re.sub(r"\W+", "-", text)[-MOST_LETTERS:].strip("-")
+
+
+def file_stems(texts: Iterable[str]) -> dict[str, str]:
+    """For each text, one of its own: they are numbered."""
+    return {text: f"{number}-{file_stem(text)}".strip("-") for number, text in enumerate(texts, 1)}
 
 
 def remove(path: Path) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -14,6 +14,7 @@ from .errors import ErfError, some
 VERSION = 1
 STATE = ".erf"
 EXTENDED = "extended"  # in STATE, while the results are those of fewer epochs than the run now has
+FINDINGS = "findings"  # in STATE
 OWNED = "owns-"  # in STATE, before the name of each of `own_folders`
 OUTPUTS = (
     "best.ckpt",
@@ -25,6 +26,26 @@ OUTPUTS = (
     "tables.md",
     "runs.json",
 )
+
+
+class RunFolder(NamedTuple):
+    """Where one model's results go. Each of several findings has its own, within the run's state."""
+
+    out: Path
+    state: Path
+    logs: Path
+    finding: str = ""
+
+    @classmethod
+    def of(cls, out: Path) -> "RunFolder":
+        return cls(out, out / STATE, out / "logs")
+
+    @property
+    def work(self) -> Path:
+        return self.state / "work"
+
+    def of_finding(self, finding: str, stem: str) -> "RunFolder":
+        return RunFolder(own := self.state / FINDINGS / stem, own, self.logs / stem, finding)
 
 
 def results_in(out: Path) -> list[Path]:
@@ -92,9 +113,10 @@ def claim_folder(out: Path, settings: dict[str, Any], parts: dict[str, Any] | No
         saved = saved_settings(out) if parts else {}
         check_folder(out, settings | {name: value for name, value in parts.items() if name in saved})
         if _extends(saved_settings(out), settings):  # each fold is finished again, from the state that it left
-            (state / EXTENDED).touch()
-            for record in state.glob("work/*.json"):
-                record.unlink()
+            for own in list(state.glob(f"{FINDINGS}/*")) or [state]:
+                (own / EXTENDED).touch()
+                for record in own.glob("work/*.json"):
+                    record.unlink()
         write_json(state / "run.json", saved | {"version": VERSION} | parts | settings, indent=1)
         for draft in [*out.glob(f"{DRAFT}*"), *state.rglob(f"{DRAFT}*")]:  # left by a run that was killed
             remove(draft)

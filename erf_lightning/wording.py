@@ -1,4 +1,4 @@
-"""Numbers as people read them. Nothing short of all or none is rounded to all or none."""
+"""Numbers and lists as people read them. Nothing short of all or none is rounded to all or none."""
 
 
 def percent(value: float | None) -> str:
@@ -28,3 +28,7 @@ def percents_apart(first: float, second: float) -> tuple[str, str]:
     pairs = ((rounded(100 * first, digits, 100), rounded(100 * second, digits, 100)) for digits in range(5))
     texts = next((pair for pair in pairs if pair[0] != pair[1]), None)
     return (f"{texts[0]}%", f"{texts[1]}%") if texts else (percent(first), percent(second))
+
+
+def listing(names: list[str], link: str = "and") -> str:
+    return f" {link} ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -21,7 +21,7 @@ def build(argv: list[str], **about: str) -> None:
     training = {field.name for field in fields(Config)} - {field.name for field in fields(DataOptions)}
     config = parse(Config, argv, training - {"ckpt"} | {"score"}, **about)
     with guarded([config]):
-        data = load_data(config, config.networks)
+        data = load_data(config, config.networks, labelled=False)
     if not data.entries:
         raise ErfError("no scan could be cached, for the reasons above.")
     stores = ", ".join(sorted({str(Path(config.cache, entry.store.path.name)) for entry in data.entries}))

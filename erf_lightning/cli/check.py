@@ -13,32 +13,27 @@ from ..anatomy.chest import judge_chest
 from ..anatomy.likeness import sketch
 from ..anatomy.profile import lung_profile
 from ..cohorts.classes import HEALTHY_NAMES
-from ..cohorts.cohort import Case, Cohort, class_counts
+from ..cohorts.cohort import Cohort, class_counts
 from ..cohorts.labelled import class_folders, join_table
-from ..cohorts.patients import copy_sets, patient_numbers
-from ..cohorts.table import Columns, read_table
+from ..cohorts.patients import copy_sets, with_copies
 from ..errors import ErfError, ScanError, some
 from ..grouping import grouped
 from ..reader import read_source
 from ..scans.find import find_scans
 from ..scans.source import Source
 from ..workers import Workers
-from .arguments import scans_parser
+from .arguments import add_labels, label_rows, scans_parser
 
 
 def check(argv: list[str], **about: str) -> int:
     parser = scans_parser(**about)
-    parser.add_argument("--labels", type=Path, metavar="FILE", help="a CSV, TSV or xlsx table: scan, label, [patient]")
-    for role in ("scan", "label", "patient"):
-        parser.add_argument(
-            f"--{role}_column", metavar="NAME", help=f"the table's {role} column, if it has another name"
-        )
+    add_labels(parser)
     parser.add_argument("--json", action="store_true", help="print one object for each scan, and the summary to stderr")
     args = parser.parse(argv)
-    table = args.labels and read_table(args.labels, Columns(args.scan_column, args.label_column, args.patient_column))
+    table, _ = label_rows(args)
     workers, roots = Workers(args.workers), [Path(path) for path in args.scans]
     sources = find_scans(roots, args.series, workers=workers)
-    cohort = join_table(sources, table, roots) if args.labels else None
+    cohort = join_table(sources, table, roots) if table is not None else None
     if cohort is None and len(roots) == 1:
         with suppress(ErfError):
             cohort = class_folders(sources, roots[0])
@@ -47,7 +42,9 @@ def check(argv: list[str], **about: str) -> int:
     rows = [{"scan": source.name} | _or_unreadable(found.pop(source.name), source) for source in sources]
     sets = copy_sets([row.get("digest", row["scan"]) for row in rows], [row.pop("sketch", "") for row in rows])
     copies = {row["scan"]: number for row, number in zip(rows, sets, strict=True)}
-    cohort = cohort and replace(cohort, cases=_with_copies(cohort.cases, copies))
+    cohort = cohort and replace(
+        cohort, cases=with_copies(cohort.cases, [copies[case.source.name] for case in cohort.cases])
+    )
     cases = {case.source.name: case for case in cohort.cases} if cohort else {}
     for row in rows:
         if case := cases.get(row["scan"]):
@@ -69,13 +66,6 @@ def _or_unreadable(result: dict[str, Any] | ScanError, source: Source) -> dict[s
     if isinstance(result, ScanError):
         return {"status": "unreadable", "reason": str(result), "notes": list(source.notes)}
     return result
-
-
-def _with_copies(cases: list[Case], copies: dict[str, int]) -> list[Case]:
-    """With one name for the patients whom a copy joins, as the folds will."""
-    numbers = patient_numbers([case.patient for case in cases], [copies[case.source.name] for case in cases])
-    names: dict[int, str] = {}
-    return [replace(case, patient=names.setdefault(n, case.patient)) for case, n in zip(cases, numbers, strict=True)]
 
 
 def _line(row: dict[str, Any]) -> str:
@@ -128,7 +118,7 @@ def _summary(rows: list[dict[str, Any]], copies: dict[str, int], cohort: Cohort 
     labels = {case.label for case in cohort.cases} if cohort else set()
     if cohort and len(labels) < 2:
         fixes.append("Training needs two classes or more.")
-    elif labels and sum(label.casefold() in HEALTHY_NAMES for label in labels) != 1:
+    elif cohort and not cohort.cases[0].findings and sum(label.casefold() in HEALTHY_NAMES for label in labels) != 1:
         yield f"When you train, name the healthy class with --negative: one of {some(sorted(labels))}."
     yield "Fix first:" if fixes else "Nothing to fix."
     yield from (f"  {number}. {fix}" for number, fix in enumerate(fixes, 1))

@@ -28,6 +28,10 @@ def compare(argv: list[str], **about: str) -> None:
     if len(tasks) < len(config.tasks):
         raise ErfError("two of --tasks have the same file name. Rename one.")
     tasks = tasks or {"+".join(config.datasets) or "scans": config}
+    for name, task in list(tasks.items()):  # each finding is a task of its own
+        if task.findings:
+            del tasks[name]
+            tasks |= {f"{name}: {finding}": replace(task, label_column=finding) for finding in task.findings}
     # The lists may grow from run to run: a variant does not depend on which others there are.
     growing = {"tasks", "samplers", "budgets", "backbones", "fusions"}
     settings = {
@@ -69,7 +73,8 @@ def _compare_runs(config: CompareConfig) -> None:
 
     runs = [read_run(Path(folder)) for folder in config.runs]
     out = Path(config.out or f"runs/compare-{digest(list(map(os.path.abspath, config.runs)))[:6]}")
-    settings = {"command": "compare --runs", "runs": [file_digest(run.table) for run in runs]}
-    with as_private_as([run.table for run in runs], [out], results_in(out)), claim_folder(out, settings):
+    tables = [Path(folder, "predictions.csv") for folder in config.runs]
+    settings = {"command": "compare --runs", "runs": list(map(file_digest, tables))}
+    with as_private_as(tables, [out], results_in(out)), claim_folder(out, settings):
         print(write_runs(runs[0], runs[1], out))
     print(f"Figures: {out / 'runs.json'}")

@@ -12,14 +12,15 @@ import yaml
 from jsonargparse import ArgumentParser
 
 from ..errors import ErfError
-from ..options.training import Config, ModelOptions
+from ..options.model import ModelOptions
+from ..options.training import Config
 from .repeats import check_repeats, joined_lists
 
 Options = TypeVar("Options", bound=Config)
 PACKAGE = Path(__file__).parents[1]
 SHIPPED = PACKAGE / "configs" if (PACKAGE / "configs").is_dir() else PACKAGE.parent / "configs"  # wheel, checkout
 OBJECT_FLAG = re.compile(r"--trainer\.(callbacks|logger|plugins|profiler|\w+[.+])")
-PATHS = ("source", "labels", "data", "cache", "out", "ckpt", "encoder_weights", "backbone_weights", "runs")
+PATHS = ("source", "labels", "data", "cache", "out", "ckpt", "split", "encoder_weights", "backbone_weights", "runs")
 
 
 class ConfigParser(ArgumentParser):

@@ -14,8 +14,9 @@ from ..reports.exports import EXPORTERS
 from ..reports.worklist import write_worklist
 from ..runs import STATE, claim_folder, results_in
 from ..screening.exporting import Export
+from ..screening.plan import ScreenerPlan
 from ..screening.policy import NOT_SCORED
-from ..screening.worklist import ScreenerPlan, WorklistRow, holds_decisions, update_worklist
+from ..screening.worklist import WorklistRow, holds_decisions, update_worklist
 from ..wording import decimal
 from ..workers import Workers
 from .arguments import add_device, scans_parser

@@ -9,10 +9,10 @@ import yaml
 from ..errors import ErfError
 from ..grouping import grouped
 
-LISTS = "source labels dataset negative classes by runs tasks samplers budgets backbones fusions scores"
+LISTS = "source labels dataset negative classes label_column by runs tasks samplers budgets backbones fusions scores"
 # Of two of these, either may be the one meant.
-INPUTS = "ckpt labels series encoder_weights backbone_weights scan_column label_column patient_column"
-STACKED = "config export"  # their parsers take each in turn
+INPUTS = "ckpt labels series encoder_weights backbone_weights scan_column patient_column split"
+STACKED = "config export label_column"  # their parsers take each in turn
 
 
 def joined_lists(words: list[str]) -> list[str]:
@@ -21,11 +21,11 @@ def joined_lists(words: list[str]) -> list[str]:
     for name, _, own in flags:
         same = [flag for flag in flags if flag[0] == name]
         every = [value for _, more, _ in same for value in more]
-        of_labels = name in ("negative", "classes") and every and _items(every[0]) != every[:1]
+        of_labels = name in ("negative", "classes", "label_column") and every and items_of(every[0]) != every[:1]
         if name not in LISTS.split() or not (len(every) > 1 or of_labels):
             joined += own
         elif own is same[-1][2]:  # in the last one's place, so that it still overrides a config before it
-            joined.append(f"--{name}={json.dumps([item for value in every for item in _items(value)])}")
+            joined.append(f"--{name}={json.dumps([item for value in every for item in items_of(value)])}")
     return joined
 
 
@@ -50,7 +50,7 @@ def _flags(words: list[str]) -> Iterator[tuple[str, list[str], list[str]]]:
         yield name[2:] if name.startswith("--") else "", values, words[start:end]
 
 
-def _items(value: str) -> list[str]:
+def items_of(value: str) -> list[str]:
     """A value may itself be a list. Its items stay text, so that 01 and no remain labels."""
     if not (value.startswith("[") and value.endswith("]")):
         return [value]

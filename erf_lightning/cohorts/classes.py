@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable
 
 from ..errors import ErfError, some
+from .answers import DECISIONS
 from .table import normalised
 
 HEALTHY_NAMES = {"normal", "healthy", "negative", "control"}
-DECISIONS = {"review", "not scored"}
 
 
 def order_classes(labels: Iterable[str], negative: Collection[str] = (), usual: Collection[str] = ()) -> list[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Literal, NamedTuple
 
 from ..scans.source import Source
+from .answers import classes_of
 
 Step = Literal["label", "short", "read", "chest", "seen"]  # at which a scan was left out
 
@@ -15,11 +16,12 @@ Step = Literal["label", "short", "read", "chest", "seen"]  # at which a scan was
 class Case:
     source: Source
     patient: str
-    label: str
+    label: str  # empty in a cache that was built before the labels
     columns: dict[str, str] = field(default_factory=dict)  # cells of its row in the table
     assumed: bool = False  # nothing names its patient, so `patient` is a stand-in of its own
     site: str = ""  # its folder, where the cohort has several
     given: str = ""  # its label in the table, where that counts as another class
+    findings: dict[str, bool] = field(default_factory=dict)  # those that are known; `label` then lists them
 
 
 class Exclusion(NamedTuple):
@@ -44,20 +46,33 @@ class Cohort:
         return replace(self, cases=cases, excluded=self.excluded + reasons)
 
     def plain(self) -> dict[str, Any]:
-        cases = [[case.source.plain(), case.patient, case.label, case.columns, case.assumed] for case in self.cases]
+        cases = [[c.source.plain(), c.patient, c.label, c.columns, c.assumed, c.findings] for c in self.cases]
         return {"cases": cases, "excluded": self.excluded, "root": self.root}
 
     @classmethod
     def from_plain(cls, values: dict[str, Any]) -> "Cohort":
-        cases = [Case(Source.from_plain(source), *rest) for source, *rest in values["cases"]]
+        names = "patient", "label", "columns", "assumed", "findings"  # version 1 ends sooner
+        cases = [
+            Case(Source.from_plain(source), **dict(zip(names, rest, strict=False))) for source, *rest in values["cases"]
+        ]
         return cls(cases, [Exclusion(*item) for item in values["excluded"]], values.get("root", ""))
 
 
 def class_counts(cases: Iterable[Case]) -> str:
     """For example: covid 12 scans of 9 patients, normal 7 scans of 7 patients."""
-    pairs = [(case.label, case.patient) for case in cases]
+    pairs = [(label, case.patient) for case in cases for label in _labels(case)]
     scans, patients = Counter(label for label, _ in pairs), Counter(label for label, _ in set(pairs))
-    return ", ".join(f"{label} {scans[label]} scans of {patients[label]} patients" for label in sorted(scans))
+    return ", ".join(
+        f"{label} {scans[label]} scans of {patients[label]} patients" for label in sorted(scans, key=_order)
+    )
+
+
+def _labels(case: Case) -> list[str]:
+    return [classes_of(name)[present] for name, present in case.findings.items()] or [case.label or "unlabelled"]
+
+
+def _order(label: str) -> tuple[str, str]:
+    return label.removeprefix("no "), label
 
 
 def report_exclusions(excluded: list[Exclusion]) -> None:

@@ -21,11 +21,12 @@ from .table import Columns, read_table
 PATIENTS = 240
 LESIONS: tuple[Lesion, ...] = ("none", "ground-glass", "none", "nodule")
 SECOND_SCAN_SHARE = 0.15
+FINDINGS, FINDING_SHARE = ("nodule", "effusion"), 0.4  # each is drawn without regard to the other
 SCANNERS = ("Phantom A", "Phantom B")
 
 
-def demo(sources: list[Source], root: Path) -> Cohort:
-    return join_table(sources, read_table(root / "labels.csv", Columns()), [root])
+def demo(sources: list[Source], root: Path, findings: tuple[str, ...] = ()) -> Cohort:
+    return join_table(sources, read_table(root / "labels.csv", Columns(findings=findings)), [root])
 
 
 def write_demo(
@@ -35,23 +36,34 @@ def write_demo(
     first: int = 0,
     lesions: Sequence[Lesion] = LESIONS,
     radius: float | None = None,
+    findings: bool = False,
 ) -> None:
-    """ROOT/scans/<scan>/, ROOT/labels.csv, and in ROOT/lesions.csv the slices that show each lesion."""
+    """ROOT/scans/<scan>/, ROOT/labels.csv, and in ROOT/lesions.csv the slices that show each lesion.
+
+    With `findings`, the table has a column for each of FINDINGS.
+    """
     rng = np.random.default_rng(first)
     kinds = [lesions[i % len(lesions)] for i in rng.permutation(patients)]
     visits = 1 + (rng.random(patients) < SECOND_SCAN_SHARE)
-    jobs = [(first + i, visit, kinds[i]) for i in range(patients) for visit in range(visits[i])]
+    wet = np.zeros(patients, bool)
+    if findings:
+        nodules, wet = (rng.permutation(patients) < FINDING_SHARE * patients for _ in FINDINGS)
+        kinds = ["nodule" if present else "none" for present in nodules]
+    jobs = [(first + i, visit, kinds[i], bool(wet[i])) for i in range(patients) for visit in range(visits[i])]
     with drafting(root) as draft:
         marks = dict(workers.run(partial(_write_one, draft / "scans", radius), jobs, "Making phantoms"))
         with (
             (draft / "labels.csv").open("w", newline="") as labels,
             (draft / "lesions.csv").open("w", newline="") as slices,
         ):
-            csv.writer(labels).writerow(["scan", "patient", "label", "lesion"])
+            csv.writer(labels).writerow(["scan", "patient", *(FINDINGS if findings else ["label", "lesion"])])
             csv.writer(slices).writerow(["path", "kind", "lesion_slices"])
             for job in jobs:
                 name, kind = _name(*job[:2]), job[2]
-                csv.writer(labels).writerow([name, name[:-1], "normal" if kind == "none" else "disease", kind])
+                label = "normal" if kind == "none" else "disease"
+                csv.writer(labels).writerow(
+                    [name, name[:-1], *([int(kind == "nodule"), int(job[3])] if findings else [label, kind])]
+                )
                 csv.writer(slices).writerow([f"scans/{name}", kind, marks[job]])
 
 
@@ -90,9 +102,9 @@ def _name(patient: int, visit: int) -> str:
     return f"phantom-{patient:04}{'ab'[visit]}"
 
 
-def _write_one(folder: Path, radius: float | None, job: tuple[int, int, Lesion]) -> str:
-    patient, visit, lesion = job
-    phantom, name = make_phantom(patient, lesion, visit, radius=radius), _name(patient, visit)
+def _write_one(folder: Path, radius: float | None, job: tuple[int, int, Lesion, bool]) -> str:
+    patient, visit, lesion, effusion = job
+    phantom, name = make_phantom(patient, lesion, visit, radius=radius, effusion=effusion), _name(patient, visit)
     write_dicom(dicom_slices(phantom.scan, name[:-1], name, SCANNERS[(patient + visit) % 2]), folder / name)
     marked = phantom.lesion_slices
     return f"{marked[0]}-{marked[-1]}" if marked else ""

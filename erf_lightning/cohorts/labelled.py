@@ -78,7 +78,8 @@ def _join(sources: list[Source], rows: list[LabelRow], roots: list[Path]) -> Coh
             excluded.append(Exclusion(source.name, f"{name}: {problem}"))
         else:
             patient = patients[_patient_key(row)] or row.scan
-            cases.append(Case(source, patient, spellings[normalised(row.label)], row.columns, assumed=not row.patient))
+            label = spellings[normalised(row.label)]
+            cases.append(Case(source, patient, label, row.columns, assumed=not row.patient, findings=row.findings))
     unpadded = {key.lstrip("0") for s, m in zip(sources, matches, strict=True) if not m for key, _ in _names(s, roots)}
     for key in [key for key in by_id if key not in places]:
         reason = "the row matches no scan."
@@ -105,6 +106,10 @@ def class_folders(sources: list[Source], root: Path) -> Cohort:
     if len(set(folders)) < len(folders):  # some hold several scans, so they are patients' folders
         cases = [replace(case, assumed=False) for case in cases]
     return Cohort(cases, excluded)
+
+
+def unlabelled(sources: list[Source]) -> Cohort:
+    return Cohort(identify([Case(source, source.name, "", assumed=True) for source in sources]))
 
 
 def _spellings(labels: Iterable[str]) -> dict[str, str]:

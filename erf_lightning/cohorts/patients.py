@@ -78,3 +78,9 @@ def copy_sets(digests: Sequence[str], sketches: Sequence[str]) -> list[int]:
 def patient_numbers(names: Sequence[str], copies: Sequence[int]) -> list[int]:
     """Patients who share a copy count as one. Numbered in the cohort's order, so that folds depend on no name."""
     return linked([[name, copy] for name, copy in zip(names, copies, strict=True)])
+
+
+def with_copies(cases: list[Case], copies: Sequence[int]) -> list[Case]:
+    """With one name for the patients whom a copy joins, as the folds will."""
+    numbers, names = patient_numbers([case.patient for case in cases], copies), dict[int, str]()
+    return [replace(case, patient=names.setdefault(n, case.patient)) for case, n in zip(cases, numbers, strict=True)]

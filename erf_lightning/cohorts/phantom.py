@@ -13,6 +13,7 @@ NODULE_RADIUS_MM = (4.5, 10)
 PATCH_RADIUS_MM = (12, 26)
 PATCH_CONTRAST_HU = (70, 450)  # the faintest are lost in the noise
 NOISE_HU = (12, 30)
+EFFUSION_MM, FLUID_HU = (15, 45), 10
 
 
 @dataclass(frozen=True)
@@ -28,9 +29,11 @@ def make_phantom(
     size: int | None = None,
     slices: int | None = None,
     radius: float | None = None,
+    effusion: bool = False,
 ) -> Phantom:
-    """`patient` seeds the anatomy and `visit` the acquisition. `lesion` changes only its own voxels."""
-    body, machine, disease = (np.random.default_rng([patient, *key]) for key in ([0], [1, visit], [2]))
+    """`patient` seeds the anatomy and `visit` the acquisition. `lesion` and `effusion` change only their own voxels."""
+    body, machine, disease, fluid = (np.random.default_rng([patient, *key]) for key in ([0], [1, visit], [2], [3]))
+    wet_side, fluid_mm = fluid.choice([-1, 1]), fluid.uniform(*EFFUSION_MM)
     drawn_size, drawn_slices = int(machine.choice([160, 176, 192])), int(machine.integers(44, 65))
     size, slices = size or drawn_size, slices or drawn_slices
     field, length = machine.uniform(350, 390), machine.uniform(290, 330)
@@ -87,6 +90,8 @@ def make_phantom(
                 if (share[lung] > 0.3).any():
                     marked.append(index)
             plane[lung] = inside[lung]
+            if effusion:  # it settles behind the lung, deepest at the base
+                plane[lung & (x * wet_side > 0) & (y > 0.7 * half_depth - fluid_mm * min(1, depth / 0.7))] = FLUID_HU
         plane = cv2.GaussianBlur(plane, (3, 3), 0.5) + noise * machine.standard_normal((size, size), np.float32)
         voxels[index] = plane.round().clip(-1024, 3071)
     return Phantom(Scan(voxels, (step, pixel, pixel)), marked)

@@ -5,9 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..errors import ErfError
+from ..errors import ErfError, some
 from ..grouping import grouped
-from .cohort import Case, Cohort
+from .answers import label_of
+from .cohort import Case, Cohort, Exclusion
 from .table import normalised
 
 
@@ -18,6 +19,22 @@ def only_classes(cohorts: list[Cohort], classes: Collection[str]) -> list[Cohort
             f"--classes names {', '.join(sorted(absent))}, which no scan has, or none long enough for --min_slices."
         )
     return [replace(c, cases=[case for case in c.cases if normalised(case.label) in wanted]) for c in cohorts]
+
+
+def only_labelled(cohort: Cohort, findings: Collection[str]) -> Cohort:
+    """A known or a saved cohort may have more findings than are wanted, or no labels yet."""
+
+    def narrowed(case: Case) -> Case:
+        known = {normalised(name): present for name, present in case.findings.items()}
+        own = {name: known[normalised(name)] for name in findings if normalised(name) in known}
+        return replace(case, label=label_of(own), findings=own) if findings else case
+
+    cases = list(map(narrowed, cohort.cases))
+    lost = [Exclusion(case.source.name, "it has no label.") for case in cases if not case.label]
+    if lost and len(lost) == len(cases):
+        of = f" for {some(findings)}" if findings else ""
+        raise ErfError(f"nothing labels these scans{of}. Give their folder to --source, and a table to --labels.")
+    return replace(cohort, cases=[case for case in cases if case.label], excluded=cohort.excluded + lost)
 
 
 def balanced(cohorts: list[Cohort]) -> list[Cohort]:

@@ -14,6 +14,7 @@ from typing import Any, NamedTuple
 from charset_normalizer import from_bytes
 
 from ..errors import ErfError, out_of_memory, some
+from .answers import ANSWERS, label_of, names_a_finding
 
 # Each role's usual headers, best first, without case, spaces or punctuation.
 USUAL = {
@@ -30,6 +31,7 @@ USUAL = {
 HEADERS = {role: names.split() for role, names in USUAL.items()}
 ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 BLANK = {"", "n/a", "#n/a", "na", "nan", "null", "?"}
+UNKNOWN = BLANK | {"unknown", "missing"}
 HEADER_WITHIN = 50  # rows
 MOST_BYTES = 100_000_000
 
@@ -41,6 +43,14 @@ class Columns:
     scan: str | None = None
     label: str | None = None
     patient: str | None = None
+    findings: tuple[str, ...] = ()  # in place of the label's
+    answers: bool = False  # whether a label column that was named, and holds only yes and no, is a finding's
+
+    def __post_init__(self) -> None:
+        if wrong := [name for name in self.findings if not names_a_finding(name)]:
+            raise ErfError(f"--label_column lists diseases, and {wrong[0] or 'a blank'} is none. Leave it out.")
+        if len(set(map(normalised, self.findings))) < len(self.findings):
+            raise ErfError("--label_column lists a finding twice. Give each once.")
 
 
 class LabelRow(NamedTuple):
@@ -50,6 +60,7 @@ class LabelRow(NamedTuple):
     patient: str
     columns: dict[str, str]  # every cell, by its header
     settled: tuple[str, ...]  # the headers that need not be asked whether they name the patient; the scans' is first
+    findings: dict[str, bool]  # those that are known
 
 
 def normalised(text: str) -> str:
@@ -71,9 +82,13 @@ def read_table(path: Path, columns: Columns) -> list[LabelRow]:
     for lines in _parsings(path):
         for place, cells in enumerate(lines[:HEADER_WITHIN]):
             if roles := _roles(cells, columns):
-                return list(_rows(path, lines, place, roles, bool(columns.patient)))
+                return _as_finding(list(_rows(path, lines, place, roles, columns)), columns)
             seen = max(seen, [cell for cell in cells if cell], key=len)
-    wanted = [columns.scan or "scan", columns.label or "label", *filter(None, [columns.patient])]
+    wanted = [
+        columns.scan or "scan",
+        *(columns.findings or [columns.label or "label"]),
+        *filter(None, [columns.patient]),
+    ]
     raise ErfError(
         f"{path} has no header row with the columns {', '.join(wanted)} (found: {some(seen, 8) or 'nothing'}). "
         "Name its columns with --scan_column, --label_column and --patient_column."
@@ -160,13 +175,37 @@ def _roles(cells: list[str], columns: Columns) -> dict[str, list[int]]:
             return {}
     if "patient" in roles:
         roles.setdefault("scan", roles["patient"])
-    return roles if {"scan", "label"} <= roles.keys() else {}
+    if columns.findings:
+        roles.pop("label", None)
+    for name in columns.findings:
+        exact = [place for place, cell in enumerate(cells) if normalised(cell) == normalised(name)]
+        roles[f"finding {name}"] = exact or [place for place, header in enumerate(headers) if header == bare(name)]
+    return roles if "scan" in roles and (columns.findings or "label" in roles) and all(roles.values()) else {}
 
 
-def _rows(path: Path, lines: list[list[str]], top: int, roles: dict[str, list[int]], named: bool) -> Iterator[LabelRow]:
-    """`named` says that the user named the patients' column."""
+def _as_finding(rows: list[LabelRow], columns: Columns) -> list[LabelRow]:
+    name, cells = columns.label or "", [normalised(row.label) for row in rows]
+    if not (columns.answers and names_a_finding(name) and set(cells) <= ANSWERS.keys() | UNKNOWN):
+        return rows
+    known = ({name: ANSWERS[cell]} if cell in ANSWERS else {} for cell in cells)
+    return [row._replace(label=label_of(own), findings=own) for row, own in zip(rows, known, strict=True)]
+
+
+def _findings(cells: dict[str, str], place: str) -> dict[str, bool]:
+    texts = {name: normalised(cell.rstrip(".")) for name, cell in cells.items()}
+    if odd := [name for name, text in texts.items() if text not in ANSWERS and text not in UNKNOWN]:
+        raise ErfError(
+            f"{place}: the column {odd[0]} holds {cells[odd[0]][:40]}. A finding's cells hold 1 and 0, yes and no, "
+            "or true and false, and are blank where it is unknown."
+        )
+    return {name: ANSWERS[text] for name, text in texts.items() if text in ANSWERS}
+
+
+def _rows(
+    path: Path, lines: list[list[str]], top: int, roles: dict[str, list[int]], columns: Columns
+) -> Iterator[LabelRow]:
     header = lines[top]
-    settled = (*(header[roles[role][0]] for role in HEADERS if role in roles), *(header if named else ()))
+    settled = (*(header[roles[role][0]] for role in HEADERS if role in roles), *(header if columns.patient else ()))
     if twice := [header[places[0]] for places in roles.values() if len(places) > 1]:
         raise ErfError(f"{path} has two columns called {twice[0]}. Rename one.")
     for number, cells in enumerate(lines[top + 1 :], top + 2):
@@ -183,4 +222,7 @@ def _rows(path: Path, lines: list[list[str]], top: int, roles: dict[str, list[in
             raise ErfError(f"{path}, row {number}: a spreadsheet has cut the id {patient} short. Save ids as text.")
         label = "" if normalised(label.rstrip(".")) in BLANK else label.rstrip(".")
         patient = "" if normalised(patient.strip("-")) in BLANK | {"unknown", "none", "missing"} else patient.strip("-")
-        yield LabelRow(number, scan, label, patient, rest, settled)
+        found = _findings(
+            {name: cells[roles[f"finding {name}"][0]] for name in columns.findings}, f"{path}, row {number}"
+        )
+        yield LabelRow(number, scan, label or label_of(found), patient, rest, settled, found)

@@ -51,9 +51,12 @@ class Rule:
             faults.append("its patients were too few to show that the model beats guessing")
         return ", and ".join(faults)
 
-    def decide(self, probabilities: np.ndarray, uncertainty: float, distance: float, flaw: str = "") -> tuple[int, str]:
+    def decide(
+        self, probabilities: np.ndarray, uncertainty: float, distance: float, flaw: str = "", finding: str = ""
+    ) -> tuple[int, str]:
         """A class or REVIEW, and the reason for a review. A scan with a `flaw` is never cleared."""
-        best, disease, looks = int(probabilities.argmax()), float(probabilities[1:].sum()), impression(probabilities)
+        best, disease = int(probabilities.argmax()), float(probabilities[1:].sum())
+        looks = impression(probabilities, finding)
         if not distance <= self.novel_above:
             return REVIEW, f"{looks}, but is unlike the training scans: stranger than {1 - NOVEL_SHARE:.0%} of them."
         if not self.above_chance or (best == 0 and self.fault):
@@ -62,7 +65,10 @@ class Rule:
             return REVIEW, f"{looks}, but cannot be cleared."
         if best == 0 and not disease < self.clear_below:
             chance, threshold = percents_apart(disease, self.clear_below)
-            return REVIEW, f"{impression(probabilities, chance)}, and only a scan under {threshold} is cleared."
+            return (
+                REVIEW,
+                f"{impression(probabilities, finding, chance)}, and only a scan under {threshold} is cleared.",
+            )
         if uncertainty > self.uncertain_above:
             usual = f"{1 - UNCERTAIN_SHARE:.0%} of the training scans"
             return REVIEW, f"{looks}, but the model is more uncertain than on {usual}."
@@ -73,9 +79,12 @@ def looks_diseased(probabilities: np.ndarray) -> bool:
     return bool(probabilities[0] < 0.5)
 
 
-def impression(probabilities: np.ndarray, chance: str = "") -> str:
+def impression(probabilities: np.ndarray, finding: str = "", chance: str = "") -> str:
     """How the reason for a review begins."""
     chance = chance or percent(float(probabilities[1:].sum()))
+    if finding:
+        signs = "signs" if looks_diseased(probabilities) else "little sign" if probabilities[0] > 0.75 else "weak signs"
+        return f"It shows {signs} of {finding} (chance {chance})"
     healthy = "healthy" if probabilities[0] > 0.75 else "more healthy than diseased"
     return f"It looks {'diseased' if looks_diseased(probabilities) else healthy} (chance of disease {chance})"
 

@@ -1,6 +1,6 @@
 """Results on labelled scans, with the figures, the audit and the warnings that follow from them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from typing import Any
@@ -23,6 +23,7 @@ class Assessment:
     results: list[Result]  # one for each of the cohort's scans
     folds: np.ndarray
     maps: dict[int, np.ndarray]  # the patches' scores of the scans that went worst, by row
+    unlabelled: list[Result] = field(default_factory=list)  # for the scans whose cell for a finding is blank
 
     @classmethod
     def of(cls, cohort: CachedCohort, policies: list[Policy], answers: list[Answer], folds: np.ndarray) -> "Assessment":

@@ -22,6 +22,7 @@ from ..evaluation.metrics import (
 )
 from ..evaluation.resampling import Statistic, interval
 from ..evaluation.shares import Share
+from ..loading.folds import folds_of
 from ..loading.load import load_for_training
 from ..options.comparison import CompareConfig, Variant
 from ..options.training import Config
@@ -36,7 +37,7 @@ def compare(task: str, comparison: CompareConfig, work: Path, logs: Path) -> tup
     """Run the task's unfinished variants. Returns a row for each variant, and one for each variant and score."""
     variants = comparison.variants()
     first = load_for_training(next(iter(variants.values())))
-    folds, results = first.folds(comparison.folds, comparison.seed), {}
+    folds, results = folds_of(first, comparison), {}
     for place, (variant, config) in enumerate(variants.items(), 1):
         title, recipe = f"Variant {place} of {len(variants)}: {task}, {variant}", config.make_recipe()
         # The code of a user's sampler may have changed, and only running it tells.

@@ -4,13 +4,15 @@ from typing import Any, Literal
 
 from ..errors import some
 from ..screening.checkpoint import Checkpoint
+from ..screening.panel import Panel
 from ..screening.policy import Policy
-from ..wording import decimal, percent
+from ..wording import decimal, listing, percent
 from .assessment import Assessment
 from .verdicts import FAILS, Objections, chance_of, fold_warnings, missed, objections_of_test, shortcut_warnings
 
 Kind = Literal["cv", "held out", "outside"]  # a cross-validation, or on whom the model was tested
 WORTH_CLEARING = 0.1  # of the healthy patients
+PHANTOMS = "These are phantoms, and say nothing about patients."
 ADAPT = "Adapt it to these patients: run erf cv with the same options, and a new --out."
 
 
@@ -25,7 +27,29 @@ def conclusion(assessment: Assessment, checkpoint: Checkpoint, kind: Kind) -> di
         cleared = "" if home["idle_folds"] else f", and it cleared {percent(home['cleared_rate'])} of healthy patients"
         words["why"] += f" Cross-validated where it was trained, its AUROC was {decimal(home['auroc'])}{cleared}."
     if assessment.cohort.phantoms:
-        words["use"] += " These are phantoms, and say nothing about patients."
+        words["use"] += f" {PHANTOMS}"
+    return {"usable": usable, "verdict": words, "warnings": warnings}
+
+
+def joint_conclusion(findings: dict[str, dict[str, Any]], panel: Panel, cleared: float) -> dict[str, Any]:
+    """As `conclusion`, from each finding's metrics and the share of scans that were cleared of them all."""
+    failed = [name for name, metrics in findings.items() if not metrics["usable"]]
+    untested = [name for name in panel.findings if name not in findings]
+    good = [name for name in findings if name not in failed]
+    warnings = panel.own_warnings + [f"No scan is labelled for {name}, so it is untested." for name in untested]
+    warnings += [f"For {name}: {text}" for name, metrics in findings.items() for text in metrics["warnings"]]
+    if usable := not failed and not untested:
+        headline = f"Usable for {listing(good)}{', with the warnings below' if warnings else ''}."
+        use = f"It clears {percent(cleared)} of all scans of every finding."
+    else:
+        headline = f"Not shown to be usable for clearing scans, because of {listing(failed + untested)}."
+        use = "Every scan must still be read." + (f" By itself, it is usable for {listing(good)}." if good else "")
+    advice = [
+        f"For {name}: {m['verdict']['headline']}" for name, m in findings.items() if m["verdict"]["next"] == ADAPT
+    ]
+    words = {"headline": headline, "use": use, "why": " ".join(advice), "next": ADAPT if advice else ""}
+    if PHANTOMS in next(iter(findings.values()))["verdict"]["use"]:
+        words["use"] += f" {PHANTOMS}"
     return {"usable": usable, "verdict": words, "warnings": warnings}
 
 

@@ -1,11 +1,11 @@
-"""`erf fit` and `erf cv`. Each saves its work as it goes, in the folder `state`, and resumes from there."""
+"""`erf fit` and `erf cv`. Each saves its work as it goes, and resumes from there."""
 
 import sys
 from collections import Counter
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import lightning
 import numpy as np
@@ -15,11 +15,13 @@ from ..evaluation.paired import MEASURES
 from ..evaluation.referral import Rule
 from ..loading.cached import CachedCohort
 from ..options.training import Config
-from ..runs import EXTENDED
+from ..runs import EXTENDED, RunFolder
+from ..screening.answer import answer_for
 from ..screening.checkpoint import Checkpoint, Training
+from ..screening.panel import Panel
 from ..screening.policy import Answer, Policy
 from ..training.callbacks import TrainingFiles
-from .assessment import Assessment, audit_cohort
+from .assessment import Assessment, audit_cohort, conclude
 from .calibrated import MAPPED_ERRORS, CalibratedModel, answers_for, train_and_calibrate
 from .resuming import each_fold, in_scan_order
 from .verdicts import chance_of, training_warnings
@@ -27,48 +29,68 @@ from .verdicts import chance_of, training_warnings
 KEPT_FIGURES = ("scans", "patients", "intervals", "idle_folds", *(name for name in MEASURES if name != "brier"))
 
 
-def fit(cohort: CachedCohort, config: Config, folds: np.ndarray, out: Path, state: Path) -> Checkpoint:
+class Unlabelled(NamedTuple):
+    """Scans whose cell for a finding is blank. Each is scored by its fold's model, and counts in no figure."""
+
+    cohort: CachedCohort
+    folds: np.ndarray
+
+
+def fit(cohort: CachedCohort, config: Config, folds: np.ndarray, folder: RunFolder) -> Checkpoint:
     """Train on all folds but the first."""
-    if _finished(out, state):
-        return Checkpoint.load(out / "best.ckpt")
+    if saved := _finished(folder):
+        return saved
     rows = np.flatnonzero(folds != 0)
-    model = train_and_calibrate(cohort, config, rows, TrainingFiles.named("final", state / "work", out / "logs"))
+    model = train_and_calibrate(cohort, config, rows, TrainingFiles.named("final", folder.work, folder.logs))
     training_side = replace(cohort, entries=[cohort.entries[row] for row in rows])
-    return _save(cohort, config, model, rows, training_warnings(model.policy, audit_cohort(training_side)), out, state)
+    return _save(cohort, config, model, rows, training_warnings(model.policy, audit_cohort(training_side)), folder)
 
 
 def cross_validate(
-    cohort: CachedCohort, config: Config, folds: np.ndarray, out: Path, state: Path
+    cohort: CachedCohort, config: Config, folds: np.ndarray, folder: RunFolder, unlabelled: Unlabelled | None = None
 ) -> tuple[Assessment, Checkpoint]:
     """Test each fold with a model and policy made without it, then make both again from all patients."""
-    assessment, records = assess_folds(cohort, config, folds, state / "work", out / "logs")
+    assessment, records = assess_folds(cohort, config, folds, folder.work, folder.logs, unlabelled=unlabelled)
     for figures, record in zip(assessment.metrics["folds"], records, strict=True):
         figures |= {"rule": record["policy"]["rule"], "curve": record["curve"]}
     rules = [Rule(**record["policy"]["rule"]) for record in records]
     assessment.metrics["idle_folds"] = sum(bool(rule.lacking) or not rule.above_chance for rule in rules)
-    if _finished(out, state):
-        return assessment, Checkpoint.load(out / "best.ckpt")
+    if saved := _finished(folder):
+        return assessment, saved
     print("Training on all patients", file=sys.stderr)
     rows = np.arange(len(folds))
-    model = train_and_calibrate(cohort, config, rows, TrainingFiles.named("final", state / "work", out / "logs"))
+    model = train_and_calibrate(cohort, config, rows, TrainingFiles.named("final", folder.work, folder.logs))
     policy = replace(model.policy, rule=_checked(model.policy.rule, assessment.metrics))
     warnings = training_warnings(policy, assessment.metrics["audit"])
     kept = {name: assessment.metrics[name] for name in KEPT_FIGURES}
-    return assessment, _save(cohort, config, model._replace(policy=policy), rows, warnings, out, state, kept)
+    return assessment, _save(cohort, config, model._replace(policy=policy), rows, warnings, folder, kept)
 
 
 def assess_folds(
-    cohort: CachedCohort, config: Config, folds: np.ndarray, work: Path, logs: Path, part: str = ""
+    cohort: CachedCohort,
+    config: Config,
+    folds: np.ndarray,
+    work: Path,
+    logs: Path,
+    part: str = "",
+    unlabelled: Unlabelled | None = None,
 ) -> tuple[Assessment, list[dict[str, Any]]]:
     """The results out of fold, and what each fold recorded. `part` names a further round over the same folds."""
-    records = each_fold(config.folds, work, partial(run_fold, cohort, config, folds, work, logs, part=part), part)
+    run = partial(run_fold, cohort, config, folds, work, logs, part=part, unlabelled=unlabelled)
+    records = each_fold(config.folds, work, run, part)
     policies = [Policy.from_plain(record["policy"]) for record in records]
     answers = [Answer(*values) for values in in_scan_order(folds, [record["readings"] for record in records])]
-    return Assessment.of(cohort, policies, answers, folds), records
+    assessment = Assessment.of(cohort, policies, answers, folds)
+    if unlabelled:
+        others = in_scan_order(unlabelled.folds, [record["unlabelled"] for record in records])
+        for row, (fold, values) in enumerate(zip(unlabelled.folds, others, strict=True)):
+            assessment.unlabelled.append(conclude(unlabelled.cohort, policies[fold], row, Answer(*values)))
+    return assessment, records
 
 
-def _finished(out: Path, state: Path) -> bool:
-    return (out / "best.ckpt").exists() and not (state / EXTENDED).exists()
+def _finished(folder: RunFolder) -> Checkpoint | None:
+    path = folder.out / "best.ckpt"
+    return Panel.load(path).first if path.exists() and not (folder.state / EXTENDED).exists() else None
 
 
 def _checked(rule: Rule, metrics: dict[str, Any]) -> Rule:
@@ -79,28 +101,24 @@ def _checked(rule: Rule, metrics: dict[str, Any]) -> Rule:
 
 
 def run_fold(
-    cohort: CachedCohort, config: Config, folds: np.ndarray, work: Path, logs: Path, fold: int, part: str = ""
+    cohort: CachedCohort,
+    config: Config,
+    folds: np.ndarray,
+    work: Path,
+    logs: Path,
+    fold: int,
+    part: str = "",
+    unlabelled: Unlabelled | None = None,
 ) -> dict[str, Any]:
     files = TrainingFiles.named(f"fold-{fold + 1}{part and '-'}{part}", work, logs)
     model = train_and_calibrate(cohort, config, np.flatnonzero(folds != fold), files)
     answers = answers_for(model.module.classifier, cohort, np.flatnonzero(folds == fold), MAPPED_ERRORS)
     plain = [[*a[:-1], None if a.maps is None else a.maps.astype(float).round(3).tolist()] for a in answers]
-    return {"policy": model.policy.plain(), "readings": plain, "curve": model.module.curve}
-
-
-def write_split(cohort: CachedCohort, folds: np.ndarray, out: Path) -> None:
-    scans = [
-        {
-            "scan": entry.case.source.name,
-            "patient": entry.case.patient,
-            "label": entry.case.label,
-            "fold": int(fold) + 1,
-        }
-        for entry, fold in zip(cohort.entries, folds, strict=True)
-    ]
-    write_json(
-        out / "split.json", {"version": 1, "patients": {s["patient"]: s["fold"] for s in scans}, "scans": scans}, 1
-    )
+    record = {"policy": model.policy.plain(), "readings": plain, "curve": model.module.curve}
+    if unlabelled:
+        inputs = map(unlabelled.cohort.inputs, np.flatnonzero(unlabelled.folds == fold).tolist())
+        record["unlabelled"] = [list(answer_for(model.module.classifier, each)[:-1]) for each in inputs]
+    return record
 
 
 def _save(
@@ -109,8 +127,7 @@ def _save(
     model: CalibratedModel,
     rows: np.ndarray,
     warnings: list[str],
-    out: Path,
-    state: Path,
+    folder: RunFolder,
     figures: dict[str, Any] | None = None,
 ) -> Checkpoint:
     trained, sketches = {cohort.digests[row] for row in rows}, {cohort.entries[row].record.sketch for row in rows}
@@ -121,7 +138,7 @@ def _save(
     checkpoint = Checkpoint(
         cohort.recipe,
         model.module.classifier,
-        config.networks.load().states(),
+        {} if folder.finding else config.networks.load().states(),  # the findings share them
         model.policy,
         cohorts=sorted({entry.store.name for entry in cohort.entries}),
         trained=sorted(trained),
@@ -132,9 +149,9 @@ def _save(
         training=_training(cohort, rows, parent.trained_on if parent else "", figures or {}),
     )
     if model.module.curve:
-        write_json(out / "curve.json", model.module.curve, 1)
-    checkpoint.save(out / "best.ckpt")
-    (state / EXTENDED).unlink(missing_ok=True)
+        write_json(folder.out / "curve.json", model.module.curve, 1)
+    Panel({"": checkpoint}).save(folder.out / "best.ckpt")
+    (folder.state / EXTENDED).unlink(missing_ok=True)
     return checkpoint
 
 

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
+from ..cohorts.answers import classes_of
 from ..cohorts.cohort import Exclusion, Step, class_counts, report_exclusions
 from ..cohorts.patients import copy_sets, patient_numbers
 from ..cohorts.table import normalised
@@ -27,6 +29,7 @@ class CachedCohort:
     roots: list[str]  # the folders with which the scans' names begin
     classes: list[str] = field(default_factory=list)  # the healthy one first; building a cache needs none
     unselected: dict[str, int] = field(default_factory=dict)  # the scans that --classes and --balance left aside
+    held: list[Output] | None = None  # the first scans' inputs, where a larger cohort holds them already
 
     def without(self, reasons: list[str], step: Step) -> "CachedCohort":
         """Leave out each entry that has a reason, and say so on standard error."""
@@ -38,6 +41,26 @@ class CachedCohort:
     def only_chests(self) -> "CachedCohort":
         verdicts = (entry.record.verdict for entry in self.entries)
         return self.without(["" if verdict.scored else verdict.reason for verdict in verdicts], "chest")
+
+    def cells(self, finding: str) -> np.ndarray:
+        """For each scan, 1 or 0, or -1 where it is unknown."""
+        return np.array([entry.case.findings.get(finding, -1) for entry in self.entries], int)
+
+    def of_finding(self, finding: str) -> "CachedCohort":
+        """The cohort that its column alone would give."""
+        classes, known = classes_of(finding), self.cells(finding) >= 0
+        part, names = self.where(known), [entry.case.source.name for entry in self.where(~known).entries]
+        cases = (replace(e.case, label=classes[e.case.findings[finding]], findings={}) for e in part.entries)
+        return replace(
+            part,
+            entries=[replace(entry, case=case) for entry, case in zip(part.entries, cases, strict=True)],
+            excluded=self.excluded + [Exclusion(name, f"its cell for {finding} is blank.") for name in names],
+            classes=classes,
+        )
+
+    def where(self, chosen: np.ndarray) -> "CachedCohort":
+        entries, held = (list(compress(each, chosen)) for each in (self.entries, self._held))
+        return replace(self, entries=entries, held=held)  # type: ignore[arg-type]
 
     @property
     def recipe(self) -> Recipe:
@@ -78,6 +101,8 @@ class CachedCohort:
 
     @cached_property
     def _held(self) -> list[Output]:
+        if self.held is not None:
+            return self.held
         held, size = [], 0
         for entry in self.entries if last_stage(self.recipe) != "sample" else []:
             held.append(entry.inputs())
@@ -93,7 +118,8 @@ class CachedCohort:
         return Scope.of([(self.entries[row].record.verdict.extent, self.entries[row].record.slices) for row in rows])
 
     def cohort_identity(self) -> str:
-        return digest([entry.record.key for entry in self.entries], self.labels.tolist(), self.patients.tolist())
+        labels = self.labels.tolist() if self.classes else [entry.case.findings for entry in self.entries]
+        return digest([entry.record.key for entry in self.entries], labels, self.patients.tolist())
 
     def identity(self) -> str:
         """Also covers what a user's own sampler picked."""

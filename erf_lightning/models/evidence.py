@@ -43,8 +43,8 @@ class EvidenceClassifier(nn.Module):
             self.detector.load_state_dict(start.state_dict())
         else:
             self.detector.standardise_by(torch.cat([scan[scan[..., 0] > 0][:, 1:] for scan in some]))
-        pooled = torch.cat([_pooled(scan) for scan in some])
-        self.standardise.fit(pooled, POOLED_LENGTH / pooled.shape[1] ** 0.5)
+        rows = torch.cat([pooled(scan) for scan in some])
+        self.standardise.fit(rows, POOLED_LENGTH / rows.shape[1] ** 0.5)
         counts = torch.bincount(labels, minlength=self.architecture.classes) + 0.5
         excess = torch.cat([self(scan) for scan in some]).mean(0)[:, 1:] - (counts[1:] / counts[0]).log()
         for head, shift in zip((self.heads.main, self.heads.first, self.heads.second), excess, strict=True):
@@ -52,7 +52,7 @@ class EvidenceClassifier(nn.Module):
 
     def fuse(self, patches: Tensor, depths: Tensor | None = None, mask: Tensor | None = None) -> Tensor:
         """What the whole of each scan looks like. It shifts all of the scan's patches alike."""
-        return self.standardise(_pooled(patches.float()))
+        return self.standardise(pooled(patches.float()))
 
     def scores(self, patches: Tensor) -> Tensor:
         """Each patch's log odds, by each head, of each disease against health: (scans, patches, 3, diseases)."""
@@ -90,7 +90,7 @@ def _logits(scores: Tensor, log_shares: Tensor) -> Tensor:
     return pad((scores + log_shares[..., None, None]).logsumexp(1), (1, 0))
 
 
-def _pooled(patches: Tensor) -> Tensor:
+def pooled(patches: Tensor) -> Tensor:
     """Each feature's mean over the chest, and the mean of its peak in each slice."""
     flat = patches.flatten(2, 3)
     shares, shown = flat[..., 0].flatten(1), flat[..., 0].amax(2, keepdim=True) > 0

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..cohorts.demo import PATIENTS
 from ..cohorts.known import KNOWN_COHORTS
+from ..cohorts.table import Columns
 from ..disk import digest, file_digest
 from ..errors import ErfError
 from ..models import WHOLE_SCAN_BACKBONES
@@ -34,12 +35,13 @@ class CohortOptions:
     """Which scans.
 
     Args:
-        dataset: A known cohort (ccii, lung-pet-ct-dx or demo), or a list of them.
+        dataset: A known cohort (ccii, lung-pet-ct-dx, demo or demo-findings), or a list of them.
         source: The folder of scans, or several, each a site. For a known cohort the default is DATA/<dataset>.
         labels: A CSV, TSV or xlsx table with the columns scan, label and, optionally, patient. With several
             folders, one table for all, or one for each.
         scan_column: The table's column of scan ids, if it has another name.
-        label_column: The table's column of labels, if it has another name.
+        label_column: The table's column of labels, if it has another name. Or a list of columns, one for each
+            finding, that hold 1 and 0, yes and no, or true and false.
         patient_column: The table's column of patient ids, if it has another name.
         by: Columns of the label table by which the report splits its results.
         series: The DICOM series to take from each study: a number, a UID, or part of its description.
@@ -58,7 +60,7 @@ class CohortOptions:
     source: str | list[str] | None = None
     labels: str | list[str] | None = None
     scan_column: str | None = None
-    label_column: str | None = None
+    label_column: str | list[str] | None = None
     patient_column: str | None = None
     by: str | list[str] | None = None
     series: str | None = None
@@ -82,6 +84,18 @@ class CohortOptions:
         return names
 
     @property
+    def findings(self) -> list[str]:
+        """Empty unless each scan has several labels."""
+        if self.label_column or self.labels:
+            return list(self.label_column) if isinstance(self.label_column, list) else []
+        return list(KNOWN_COHORTS[self.datasets[0]].findings) if self.datasets else []
+
+    @property
+    def columns(self) -> Columns:
+        label = self.label_column if isinstance(self.label_column, str) else None
+        return Columns(self.scan_column, label, self.patient_column, tuple(self.findings), answers=not self.classes)
+
+    @property
     def by_columns(self) -> list[str]:
         return listed(self.by)
 
@@ -96,7 +110,8 @@ class CohortOptions:
             raise ErfError("with --dataset, --source names one folder. For several datasets, put each under --data.")
         places = []
         for dataset in self.datasets or [""] * len(folders):
-            name = f"demo-{self.patients}" if dataset == "demo" and self.patients != PATIENTS else dataset
+            resized = dataset and KNOWN_COHORTS[dataset].write and self.patients != PATIENTS
+            name = f"{dataset}-{self.patients}" if resized else dataset
             root = Path(folders.pop(0) if folders else Path(self.data, name))
             name = name or f"scans-{digest(os.path.abspath(root))[:8]}"
             places.append(Place(root, Store.open(Path(self.cache), name), dataset))

@@ -3,8 +3,10 @@
 from dataclasses import asdict, dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
+from ..cohorts.answers import ANSWERS
+from ..cohorts.table import Columns, normalised
 from ..disk import digest, file_digest
 from ..errors import ErfError
 from ..models.origin import find_backbone
@@ -12,9 +14,11 @@ from ..sampling.networks import NetworkPlan
 from ..sampling.recipe import Recipe
 from ..sampling.table import last_stage, revisions
 from .data import DataOptions, listed
+from .model import FUSIONS, SMALL_MODELS, ModelOptions, Schedule
 
 if TYPE_CHECKING:
     from ..screening.checkpoint import Checkpoint
+    from ..screening.panel import Panel
 
 FIXED_BY_PARENT = ("fusion", "width", "layers", "heads")
 PAPER_BATCHES = {4: 16, 8: 16, 16: 8, 32: 4, 64: 1}  # by the number of slices
@@ -32,58 +36,11 @@ NOT_THE_RESULT = {
     "loader_workers",
     "by",
     "ckpt",
+    "split",
     "warm_start",
     "prevalence",
     "learning_curve",
 }
-
-
-class Schedule(NamedTuple):
-    lr: float
-    penalty: float
-    batch_size: int
-    warmup_epochs: int
-    max_epochs: int
-
-
-# On a frozen backbone
-SMALL_MODELS = {
-    "evidence": Schedule(0.03, 1.0, 32, 0, 10),
-    "pool": Schedule(0.05, 0.2, 512, 5, 80),
-    "attention": Schedule(0.03, 0.5, 64, 2, 25),
-}
-FUSIONS = (*SMALL_MODELS, "transformer")
-
-
-@dataclass
-class ModelOptions:
-    """The classifier and its optimiser. Values left out come from the recipe.
-
-    Args:
-        fusion: evidence (the fast recipe's, which gives maps), transformer (the paper's), pool or attention.
-        width: The transformer's width.
-        layers: The transformer's layers.
-        heads: The transformer's attention heads.
-        dropout: Dropout after each block.
-        lr: Adam's learning rate.
-        penalty: The L2 penalty, against the loss summed over all training scans.
-        warmup_epochs: Epochs over which the rate rises from zero.
-        batch_size: Scans in a batch. The default is the paper's for the number of slices.
-        discrepancy_weight: How much the auxiliary heads are paid to disagree.
-        augment: For a trained backbone, torchvision transforms, each by name or by class_path and init_args.
-    """
-
-    fusion: str | None = None
-    width: int = 384
-    layers: int = 6
-    heads: int = 6
-    dropout: float = 0.0
-    lr: float | None = None
-    penalty: float | None = None
-    warmup_epochs: int | None = None
-    batch_size: int | None = None
-    discrepancy_weight: float | None = None
-    augment: list[str | dict[str, Any]] | None = None
 
 
 @dataclass
@@ -97,6 +54,7 @@ class Config(DataOptions):
         prevalence: The share of diseased patients, such as 0.1, at which the report also gives predictive values.
         learning_curve: Whether `erf cv` also trains on fewer patients. The default is true with a frozen backbone.
         folds: How many folds of patients. `erf fit` holds out the first.
+        split: The split.json of an earlier run, whose folds this one then uses.
         seed: Seeds the folds and the training.
         max_miss: The expected share of diseased patients who may be cleared as normal.
         loader_workers: Processes that load training batches. The default is 4 with a GPU, and otherwise 0.
@@ -110,6 +68,7 @@ class Config(DataOptions):
     prevalence: float | None = None
     learning_curve: bool | None = None
     folds: int = 5
+    split: str | None = None
     seed: int = 0
     max_miss: float = 0.05
     loader_workers: int | None = None
@@ -127,12 +86,37 @@ class Config(DataOptions):
         return listed(self.negative)
 
     @property
-    def parent(self) -> "Checkpoint | None":
-        """The model of --ckpt."""
+    def panel(self) -> "Panel | None":
+        """All that --ckpt holds."""
         if not self.ckpt:
             return None
         path = Path(self.ckpt).absolute()
-        return _checkpoint(path, path.is_file() and path.stat().st_mtime_ns)
+        return _panel(path, path.is_file() and path.stat().st_mtime_ns)
+
+    @property
+    def parent(self) -> "Checkpoint | None":
+        """The model of --ckpt. Of several findings', that of the one column named, or else the first."""
+        if not (panel := self.panel):
+            return None
+        return panel.part(self.label_column) if isinstance(self.label_column, str) else panel.first
+
+    @property
+    def findings(self) -> list[str]:
+        return super().findings or (self.panel.findings if self.panel and not self.label_column else [])
+
+    @property
+    def columns(self) -> Columns:
+        if self.findings and self.negatives:
+            raise ErfError("a finding is absent where its cell holds 0, no or false. Leave --negative out.")
+        known = self.parent.healthy_labels if self.parent else []  # such as 0
+        plain = self.negatives or any(normalised(label) in ANSWERS for label in known)
+        return replace(super().columns, answers=False) if plain else super().columns
+
+    def of_finding(self, finding: str) -> "Config":
+        """As for a run on its column alone. If --ckpt has models of other findings only, it gives the settings."""
+        if self.panel and self.panel.findings and not self.panel.has(finding):
+            return replace(self, label_column=self.panel.findings[0], warm_start=False)
+        return replace(self, label_column=finding)
 
     @property
     def recipe_name(self) -> str:
@@ -218,7 +202,7 @@ class Config(DataOptions):
         if self.ckpt:
             values |= {"ckpt": file_digest(Path(self.ckpt)), "warm_start": self.warm_start}
         weights = {"encoder_weights": recipe.encoder_digest, "backbone_weights": recipe.backbone_digest or None}
-        return values | revised | weights
+        return values | revised | weights | {"split": self.split and file_digest(Path(self.split))}
 
     def short_name(self) -> str:
         return f"{'+'.join(self.datasets) or 'scans'}-{digest(self.settings(), self.source, self.labels)[:6]}"
@@ -238,7 +222,7 @@ class TestConfig(Config):
 
 
 @lru_cache(maxsize=1)
-def _checkpoint(path: Path, version: int) -> "Checkpoint":
-    from ..screening.checkpoint import Checkpoint
+def _panel(path: Path, version: int) -> "Panel":
+    from ..screening.panel import Panel
 
-    return Checkpoint.load(path)
+    return Panel.load(path)

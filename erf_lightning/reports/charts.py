@@ -25,7 +25,7 @@ TITLES = {  # by file name
     "flow": "Flow of cases",
     "worst-errors": "Worst errors",
 }
-FILE_NAMES = rf"({'|'.join(TITLES)})\.(svg|png)"
+FILE_NAMES = rf"(\d+-.*)?({'|'.join(TITLES)})\.(svg|png)"
 
 
 def charts(outcomes: Outcomes, metrics: dict[str, Any]) -> dict[str, Any]:
@@ -60,15 +60,15 @@ def charts(outcomes: Outcomes, metrics: dict[str, Any]) -> dict[str, Any]:
     return {name: axes.figure for name, axes in found.items()}
 
 
-def write_figures(figures: dict[str, Figure], folder: Path) -> dict[str, bytes]:
+def write_figures(figures: dict[str, Figure], folder: Path, prefix: str = "") -> dict[str, bytes]:
     """Each as SVG and as PNG, in place of those of an earlier report. Returns the SVGs."""
     made = {(name, kind): _drawn(figure, kind) for name, figure in figures.items() for kind in ("svg", "png")}
     for name, kind in ((name, kind) for name in TITLES for kind in ("svg", "png")):
         if (name, kind) in made:
-            with drafting(folder / f"{name}.{kind}") as draft:
+            with drafting(folder / f"{prefix}{name}.{kind}") as draft:
                 draft.write_bytes(made[name, kind])
         else:
-            (folder / f"{name}.{kind}").unlink(missing_ok=True)
+            (folder / f"{prefix}{name}.{kind}").unlink(missing_ok=True)
     return {name: made[name, "svg"] for name in figures}
 
 

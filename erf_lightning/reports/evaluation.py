@@ -42,10 +42,19 @@ def write_evaluation(
     assessment: Assessment, checkpoint: Checkpoint, config: Config, out: Path, kind: Kind
 ) -> dict[str, Any]:
     """Returns the metrics."""
-    cohort, policy = assessment.cohort, checkpoint.policy
-    by = config.by_columns + (["site"] if cohort.entries[0].case.site and "site" not in config.by_columns else [])
+    metrics, cohort = measured(assessment, checkpoint, config, kind), assessment.cohort
+    write_json(out / "metrics.json", {"version": 1} | metrics, indent=1)
+    write_table(cohort, assessment.results, assessment.folds, out, kind)
+    write_page(
+        out / "report.html", "evaluation.html", **page_values(assessment, checkpoint, config, metrics, kind, out)
+    )
+    return metrics
+
+
+def measured(assessment: Assessment, checkpoint: Checkpoint, config: Config, kind: Kind) -> dict[str, Any]:
+    cohort, policy, by = assessment.cohort, checkpoint.policy, _by(assessment.cohort, config)
     metrics = assessment.metrics | conclusion(assessment, checkpoint, kind)
-    metrics |= {
+    return metrics | {
         "classes": cohort.classes,
         "merged_labels": cohort.merged,
         "score": policy.score,
@@ -56,49 +65,47 @@ def write_evaluation(
         "groups": {name: _by_group(assessment, values) for name, values in _columns(cohort, by).items()},
         "excluded": [item._asdict() for item in cohort.excluded],
     }
-    write_json(out / "metrics.json", {"version": 1} | metrics, indent=1)
-    _write_table(assessment, out / "predictions.csv", kind == "cv")
-    _write_report(assessment, checkpoint, config, metrics, by, kind, out)
-    return metrics
 
 
-def _write_table(assessment: Assessment, path: Path, crossed: bool) -> None:
-    cohort, rows = assessment.cohort, list[tuple[str, Result, dict[str, Any]]]()
-    for entry, result, fold in zip(cohort.entries, assessment.results, assessment.folds, strict=True):
+def write_table(cohort: CachedCohort, results: list[Result], folds: np.ndarray, out: Path, kind: Kind) -> None:
+    rows, findings = list[tuple[str, Result, dict[str, Any]]](), list(results[0].findings)
+    for entry, result, fold in zip(cohort.entries, results, folds, strict=True):
         case = entry.case
         cells = {"label": case.label, "patient": case.patient, "fold": int(fold) + 1, "pixels": entry.record.digest}
         cells |= {"site": case.site, "table_label": case.given or case.label}
+        cells |= {f"label_{name}": int(present) for name, present in case.findings.items()}
         rows.append((case.source.name, result, cells | case.source.identifiers))
     lost = [item for item in cohort.excluded if item.kind != "row"]
     rows += [(item.name, Result(NOT_SCORED, f"Left out: {item.reason}"), {}) for item in lost]
     wanted = {"pixels": True, "site": cohort.entries[0].case.site, "table_label": cohort.merged}
-    columns = ["label", "patient", "fold"] if crossed else ["label", "patient"]
-    write_predictions(path, cohort.classes, rows, columns, [name for name, needed in wanted.items() if needed])
+    last = [name for name, needed in wanted.items() if needed] + [f"label_{name}" for name in findings]
+    columns = ["label", "patient", "fold"] if kind == "cv" else ["label", "patient"]
+    write_predictions(out / "predictions.csv", findings or cohort.classes, rows, columns, last, bool(findings))
 
 
-def _write_report(
+def page_values(
     assessment: Assessment,
     checkpoint: Checkpoint,
     config: Config,
     metrics: dict[str, Any],
-    by: list[str],
     kind: Kind,
     out: Path,
-) -> None:
+    prefix: str = "",
+) -> dict[str, Any]:
+    """What the templates take. It also writes the figures, whose names begin with `prefix`."""
     cohort, outcomes, recipe = assessment.cohort, assessment.outcomes, checkpoint.recipe
     patients, errors = mistakes.worst_errors(assessment)
     drawn = charts(outcomes, metrics) | {"flow": flow_chart(metrics["flow"], metrics["patients"])}
     strips = {"worst-errors": mistakes.mistakes_figure(patients)} if patients else {}
-    svgs = write_figures(drawn | strips, out / FIGURES)
+    svgs = write_figures(drawn | strips, out / FIGURES, prefix)
     numbers = range(len(cohort.classes))
     predicted, decided = (
         Counter(zip(outcomes.labels, c, strict=True)) for c in (outcomes.probabilities.argmax(1), outcomes.decisions)
     )
-    table, unrecorded = characteristics(cohort, by)
-    write_page(
-        out / "report.html",
-        "evaluation.html",
+    table, unrecorded = characteristics(cohort, _by(cohort, config))
+    return dict(  # noqa: C408
         m=metrics,
+        shared_split=[],
         kind=kind,
         crossed=kind == "cv",
         made=now(),
@@ -126,6 +133,10 @@ def _write_report(
         strip=lambda images: data_url(jpeg(np.hstack(images)[..., ::-1])),
         libraries=", ".join(f"{name} {version(name)}" for name in LIBRARIES),
     )
+
+
+def _by(cohort: CachedCohort, config: Config) -> list[str]:
+    return config.by_columns + (["site"] if cohort.entries[0].case.site and "site" not in config.by_columns else [])
 
 
 def _columns(cohort: CachedCohort, by: list[str]) -> dict[str, list[str]]:

@@ -3,15 +3,17 @@
 import re
 from base64 import b64encode
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from .. import __version__
 from ..disk import drafting
 from ..screening.policy import Result
-from ..wording import decimal, percent, signed
+from ..wording import decimal, listing, percent, signed
 
 
 def data_url(content: bytes, kind: str = "jpeg") -> str:
@@ -38,12 +40,23 @@ def slice_title(result: Result, index: int | None) -> str:
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
+    with drafting(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        file.writelines(_environment().get_template(template).generate(**values))
+
+
+def rendered(template: str, **values: Any) -> Markup:
+    """A part of a page."""
+    return Markup(_environment().get_template(template).render(**values))
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__package__),
         autoescape=True,
         undefined=StrictUndefined,
         lstrip_blocks=True,
     )
-    environment.filters |= {"percent": percent, "decimal": decimal, "signed": signed, "slice_title": slice_title}
-    with drafting(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
-        file.writelines(environment.get_template(template).generate(version=__version__, **values))
+    environment.filters |= {each.__name__: each for each in (percent, decimal, signed, listing, slice_title)}
+    environment.globals["version"] = __version__
+    return environment

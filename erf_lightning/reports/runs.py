@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..cohorts.answers import classes_of, finding_of
 from ..disk import write_json, write_text
 from ..errors import ErfError
 from ..evaluation.metrics import REVIEW, Outcomes
@@ -25,14 +26,15 @@ METHOD = (
 class Run(NamedTuple):
     table: Path
     classes: list[str]  # as the table's cells spell them, the healthy one first
-    columns: list[str]  # of their probabilities
+    columns: list[str]  # of their probabilities; a finding among several has one
     rows: list[Row]  # of the scans that were scored
 
     def diseased(self, row: Row) -> bool:
         return row["label"].casefold() != self.classes[0].casefold()
 
 
-def read_run(folder: Path) -> Run:
+def read_run(folder: Path) -> dict[str, Run]:
+    """By finding. A run of one label is under its finding's name, if it has one, and otherwise under ""."""
     table = folder / "predictions.csv"
     remedy = "Give the --out of a finished `erf cv` or `erf test`."
     if not table.is_file():
@@ -41,13 +43,39 @@ def read_run(folder: Path) -> Run:
         rows = list(reader := csv.DictReader(file))
         header = list(reader.fieldnames or [])
     columns = [name for name in header if name.startswith("p_")]
-    if len(columns) < 2 or not {"scan", "decision", "label", "patient"} <= set(header):
+    findings = [name[2:] for name in columns if {f"label_{name[2:]}", f"decision_{name[2:]}"} <= set(header)]
+    if not (findings or len(columns) > 1) or not {"scan", "decision", "label", "patient"} <= set(header):
         raise ErfError(f"{table} has no labels and probabilities as ERF writes them. {remedy}")
-    return Run(table, [as_cell(name[2:]) for name in columns], columns, [row for row in rows if row[columns[0]]])
+    rows, classes = [row for row in rows if row[columns[0]]], [name[2:] for name in columns]
+    if findings:
+        return {name: _of_finding(table, rows, name) for name in findings}
+    return {finding_of(classes): Run(table, list(map(as_cell, classes)), columns, rows)}
 
 
-def write_runs(first: Run, second: Run, out: Path) -> str:
+def _of_finding(table: Path, rows: list[Row], finding: str) -> Run:
+    classes, own = list(map(as_cell, classes_of(finding))), []
+    for row in (row for row in rows if row[f"label_{finding}"] in ("0", "1")):
+        decision = classes[0] if row[f"decision_{finding}"] == "cleared" else row[f"decision_{finding}"]
+        own.append(row | {"label": classes[int(row[f"label_{finding}"])], "decision": decision})
+    return Run(table, classes, [f"p_{finding}"], own)
+
+
+def write_runs(first: dict[str, Run], second: dict[str, Run], out: Path) -> str:
     """Returns the Markdown."""
+    if len(first) == len(second) == 1:
+        summary, text = _compared(*first.values(), *second.values())  # type: ignore[call-arg]
+    elif common := [name for name in first if name in second]:
+        parts = {name: _compared(first[name], second[name]) for name in common}
+        summary = {"findings": {name: values for name, (values, _) in parts.items()}}
+        text = "\n\n".join(f"# {escaped(name)}\n\n{own}" for name, (_, own) in parts.items())
+    else:
+        raise ErfError("the two runs have no finding in common. Compare runs on the same columns.")
+    write_json(out / "runs.json", {"version": 1} | summary, indent=1)
+    write_text(out / "tables.md", (text := f"{text}\n\n{METHOD}") + "\n")
+    return text
+
+
+def _compared(first: Run, second: Run) -> tuple[dict[str, Any], str]:
     common = _common(first, second)
     pairs = [(a, b) for a, b in common if first.diseased(a) == second.diseased(b)]
     if not pairs:
@@ -57,10 +85,9 @@ def write_runs(first: Run, second: Run, out: Path) -> str:
     before, after = ([pair[side] for pair in pairs] for side in (0, 1))
     found = paired(_outcomes(first, before, patients), _outcomes(second, after, patients))
     names, notes = [str(run.table.parent) for run in (first, second)], _differences(first, second, common, pairs)
-    summary: dict[str, Any] = {"version": 1, "runs": names, "scans": len(pairs), "patients": int(patients.max()) + 1}
+    summary: dict[str, Any] = {"runs": names, "scans": len(pairs), "patients": int(patients.max()) + 1}
     ranking = found["auroc"]
     summary |= {"auroc": ranking["values"], "auroc_difference": ranking["difference"], "interval": ranking["interval"]}
-    write_json(out / "runs.json", summary | {"measures": found, "notes": notes}, indent=1)
     table = markdown_table(
         [
             {"Measure": MEASURES[name], "First": decimal(row["values"][0]), "Second": decimal(row["values"][1])}
@@ -70,9 +97,8 @@ def write_runs(first: Run, second: Run, out: Path) -> str:
         ]
     )
     title = f"## {escaped(names[1])} (second) against {escaped(names[0])} (first)"
-    text = "\n\n".join([title, f"On {len(pairs)} scans of {summary['patients']} patients.", *notes, table, METHOD])
-    write_text(out / "tables.md", text + "\n")
-    return text
+    text = "\n\n".join([title, f"On {len(pairs)} scans of {summary['patients']} patients.", *notes, table])
+    return summary | {"measures": found, "notes": notes}, text
 
 
 def _common(first: Run, second: Run) -> list[tuple[Row, Row]]:
@@ -120,5 +146,7 @@ def _outcomes(run: Run, rows: list[Row], patients: np.ndarray) -> Outcomes:
         probabilities = np.array([[float(row[name]) for name in run.columns] for row in rows])
     except (TypeError, ValueError) as error:
         raise ErfError(f"{run.table} has a probability that is no number. Repeat that run.") from error
+    if len(run.columns) == 1:
+        probabilities = np.c_[1 - probabilities, probabilities]
     decisions = np.array([{"review": REVIEW, run.classes[0]: 0}.get(row["decision"], 1) for row in rows])
     return Outcomes(np.array(list(map(run.diseased, rows)), int), patients, 0 * patients, probabilities, decisions, {})

@@ -26,13 +26,19 @@ def write_predictions(
     rows: Iterable[tuple[str, Result, dict[str, Any]]],
     more: list[str],
     last: Iterable[str] = (),
+    findings: bool = False,
 ) -> None:
-    """Each row is a scan's name, its result, and its values for the columns `more` and `last`."""
+    """Each row is a scan's name, its result, and its values for the columns `more` and `last`.
+
+    `findings` says that the classes are findings, each with a decision of its own.
+    """
+    last = [*last, *(f"decision_{name}" for name in classes if findings)]
     scores = [f"p_{name}" for name in classes] or ["opacity"]  # the built-in detector has no classes
     header = ["scan", "decision", "reason", *scores, "uncertainty", "key_slices", "entropy", *more]
     cells = (
         vars(result)
-        | {f"p_{name}": value for name, value in result.probabilities.items()}
+        | {f"p_{name}": value for name, value in result.probabilities.items() if findings == bool(result.findings)}
+        | {f"decision_{name}": own.kind for name, own in result.findings.items()}
         | {"scan": scan, "key_slices": " ".join(map(str, result.key_slices)), "notes": " ".join(result.notes)}
         | {"entropy": result.scores.get("entropy")}
         | {"key_images": " ".join(f'"{name}"' if " " in name else name for name in result.key_images)}

@@ -11,9 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from ..anatomy.chest import REVISION
+from ..screening.plan import ScreenerPlan
 from ..screening.policy import KINDS, Result
 from ..screening.rows import PICTURES, SavedRow, picture_files
-from ..screening.worklist import ScreenerPlan, Worklist, WorklistRow
+from ..screening.worklist import Worklist, WorklistRow
 from ..wording import decimal
 from .page import data_url, model_name, now, write_page
 from .spreadsheet import write_predictions
@@ -27,7 +28,8 @@ def write_worklist(worklist: Worklist, model: ScreenerPlan, out: Path) -> Counte
     """Returns how many scans of each kind are in the inbox."""
     rows = sorted(worklist.rows, key=lambda row: (not row.present, list(KINDS).index(row.kind), row.rank))
     counts = Counter(row.kind for row in rows if row.present)
-    write_predictions(out / "predictions.csv", worklist.model.classes, _lines(rows), ["scored_at", "in_inbox"])
+    classes, findings = worklist.model.classes, bool(worklist.model.findings)
+    write_predictions(out / "predictions.csv", classes, _lines(rows), ["scored_at", "in_inbox"], findings=findings)
     script = files(__package__).joinpath("templates/worklist.js").read_text("utf-8")
     write_page(
         out / "report.html",
@@ -58,7 +60,8 @@ def _page_rows(rows: list[WorklistRow], ranked: bool) -> Iterator[dict[str, Any]
     """The most urgent scans' pictures go into the page, and the others are loaded from beside it when asked for."""
     room = MOST_EMBEDDED_BYTES
     for row in rows:
-        paths = {name: path for name, path in picture_files(row.file).items() if path.exists()}
+        saved = row.load()
+        paths = {name: path for name, path in picture_files(row.file, saved).items() if path.exists()}
         room -= sum(path.stat().st_size for path in paths.values())
         pictures = {
             name: data_url(path.read_bytes(), "png" if path.suffix == ".png" else "jpeg")
@@ -66,7 +69,6 @@ def _page_rows(rows: list[WorklistRow], ranked: bool) -> Iterator[dict[str, Any]
             else f"{PICTURES}/{path.name}"
             for name, path in paths.items()
         }
-        saved = row.load()
         yield page_row(row, replace(saved, result=_result(row, saved)), pictures, ranked)
 
 

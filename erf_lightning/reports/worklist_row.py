@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..screening.pictures import Caption
-from ..screening.policy import Result
+from ..screening.pictures import Caption, map_name
+from ..screening.policy import KINDS, Result
 from ..screening.rows import SavedRow
 from ..screening.worklist import WorklistRow
 from ..wording import decimal, percent
@@ -16,7 +16,9 @@ def page_row(row: WorklistRow, saved: SavedRow, pictures: dict[str, str], ranked
     score = decimal(result.opacity) if result.opacity is not None else percent(result.suspicion)
     named = {"Accession": saved.accession, "Series": saved.series}
     if row.kind != "unscored":
-        named["Opacity" if result.opacity is not None else "Chance of disease"] = score
+        subject = next(iter(result.by_urgency), "disease")
+        lead = percent(result.probabilities[subject]) if result.findings else score
+        named["Opacity" if result.opacity is not None else f"Chance of {subject}"] = lead
     return {
         "name": row.short_name,
         "kind": row.kind,
@@ -37,11 +39,22 @@ def page_row(row: WorklistRow, saved: SavedRow, pictures: dict[str, str], ranked
             "aspect": saved.aspect,
             "first": saved.first,
             "spot": saved.spot,
+            "findings": _findings(saved),
             "sides": saved.sides,
             "levels": [round((index + 0.5) / (saved.slices or 1), 4) for index in result.key_slices],
             "examined": _examined(saved, "coronal" in pictures),
         },
     }
+
+
+def _findings(saved: SavedRow) -> list[dict[str, Any]]:
+    """By urgency, each with where its map is hottest."""
+    views = [(saved.first, saved.spot), *saved.further]
+    return [
+        {"name": name, "kind": own.kind, "text": f"{percent(own.suspicion)}, {KINDS[own.kind].lower()}"}
+        | {"map": map_name(place), "first": first, "spot": spot}
+        for place, ((name, own), (first, spot)) in enumerate(zip(saved.result.by_urgency.items(), views, strict=False))
+    ]
 
 
 def _caption(result: Result, caption: Caption, mapped: bool) -> dict[str, Any]:
@@ -70,7 +83,7 @@ def _examined(saved: SavedRow, marked: bool) -> str:
 
 def _notes(saved: SavedRow, scored: str) -> list[str]:
     chances = [f"{name} {percent(value)}" for name, value in saved.result.probabilities.items()]
-    notes = [f"Chances: {', '.join(chances)}."] if len(chances) > 2 else []
+    notes = [f"Chances: {', '.join(chances)}."] if len(chances) > 2 or saved.result.findings else []
     if saved.captions and not saved.sides:
         notes.append("The files do not record the patient's right and left.")
     notes += [f"Exported to {kind}/{export.name}." for kind, export in saved.exports.items() if export.name]

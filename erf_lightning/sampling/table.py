@@ -118,6 +118,10 @@ def ancestry(name: str) -> list[str]:
     return list(dict.fromkeys([*(above for parent in STAGES[name].inputs for above in ancestry(parent)), name]))
 
 
+def follows_sampler(stage: str) -> bool:
+    return "sample" in ancestry(stage)
+
+
 def revisions(name: str, recipe: Recipe) -> dict[str, int]:
     """Of the stages that this one rests on. First revisions are left out, as they were before stages had any."""
     used = [each for each in ancestry(name) if each in stages_of(recipe)]

@@ -1,18 +1,16 @@
-"""best.ckpt: all that prediction needs, as tensors and plain values. It names no patient and no path."""
+"""One model: all that prediction needs, as tensors and plain values. It names no patient and no path."""
 
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import ErfError, some
 from ..models.architecture import Architecture
 from ..models.classifier import Classifier, make_classifier
-from ..models.weights import load_tensors, save_tensors
+from ..models.weights import load_strictly
 from ..sampling.recipe import Recipe
 from ..sampling.table import last_stage, revisions
 from .policy import Policy
 
-VERSION = 2
 LIGHTNING = ("pytorch-lightning_version", "hyper_parameters")
 
 
@@ -49,9 +47,14 @@ class Checkpoint:
             return "healthy slices of public chest CT, into which made-up opacities were pasted"
         if not self.training:
             return f"{len(self.trained)} scans: {self.policy.scope.text}"
-        scans, patients, simulated, scanners, _, parent, _ = self.training
         names = [" or ".join(self.healthy_labels), *self.policy.classes[1:]]
-        classes = ", ".join(f"{count} {name}" for name, count in zip(names, scans, strict=True))
+        return self.describe_training(
+            ", ".join(f"{n} {name}" for name, n in zip(names, self.training.scans, strict=True))
+        )
+
+    def describe_training(self, classes: str) -> str:
+        assert self.training
+        scans, patients, simulated, scanners, _, parent, _ = self.training
         text = f"{sum(scans)} scans of {patients} {'phantoms' if simulated else 'patients'} ({classes})"
         text += f": {self.policy.scope.text}" + (f", from {some(scanners, 3)}" if scanners else "")
         return f"{text}; it started from a model of {parent}" if parent else text
@@ -68,9 +71,8 @@ class Checkpoint:
             remedy = remedy if self.recipe.own_sampler else "Leave --sampler out."
             raise ErfError(f"{name} was trained with the sampler {used}. {remedy}")
 
-    def save(self, path: Path) -> None:
+    def plain(self) -> dict[str, Any]:
         values: dict[str, Any] = vars(self) | {
-            "erf_checkpoint": VERSION,
             "recipe": asdict(self.recipe),
             "revisions": revisions(last_stage(self.recipe), self.recipe),
             "policy": self.policy.plain(),
@@ -80,22 +82,12 @@ class Checkpoint:
         }
         # The same tensors under a second name, which torch stores once.
         weights = {f"classifier.{name}": tensor for name, tensor in values["classifier"].items()}
-        save_tensors({"state_dict": weights} | values.pop("lightning") | values, path)
+        return {"state_dict": weights} | values.pop("lightning") | values
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint":
-        if not path.is_file():
-            raise ErfError(f"{path} is not a file. Give the best.ckpt of `erf fit` or `erf cv`.")
-        values = load_tensors(path)
-        if not isinstance(values, dict) or "erf_checkpoint" not in values:
-            raise ErfError(f"{path} is not an ERF checkpoint. Give the best.ckpt of `erf fit` or `erf cv`.")
-        if (version := values.pop("erf_checkpoint")) > VERSION:
-            raise ErfError(f"{path} was written by a newer ERF. Upgrade ERF to use it.")
-        if version == 1:
-            named = (text.replace("a shortcut.", "a shortcut in the training scans.") for text in values["warnings"])
-            values |= {"sketches": [], "warnings": list(named)}
+    def from_plain(cls, values: dict[str, Any]) -> "Checkpoint":
         classifier = make_classifier(Architecture(**values.pop("architecture")))
-        classifier.load_state_dict(values["classifier"])
+        load_strictly(classifier, values["classifier"], "the checkpoint's classifier")
         values |= {"recipe": Recipe(**values["recipe"]), "policy": Policy.from_plain(values["policy"])}
         values["classifier"] = classifier.eval()
         values["training"] = Training(**values["training"]) if values.get("training") else None

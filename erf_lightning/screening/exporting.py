@@ -5,14 +5,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from ..disk import drafting, remove
+from ..disk import drafting, file_stem, remove
 from ..errors import ScanError
 from ..scans.scan import Scan
 from ..scans.source import Source
 from .policy import NOT_SCORED, Result
 
 OWN_NAMES = r".*-[0-9a-f]{12}(\.nii\.gz)?"
-MOST_LETTERS = 50  # of a scan's name; at four bytes each, they still fit a file's name
 
 
 class Scored(NamedTuple):
@@ -66,7 +65,7 @@ def write_export(folder: Path, scan: str, key: str, exported: Exported | Export)
     """Named after the scan, and after its row's `key`, since two scans may bear one name."""
     if isinstance(exported, Export):
         return exported
-    stem = re.sub(r"\W+", "-", re.sub(r"(\.[a-z]{2,4})+$", "", scan))[-MOST_LETTERS:].strip("-") or "scan"
+    stem = file_stem(re.sub(r"(\.[a-z]{2,4})+$", "", scan)) or "scan"
     path = folder / f"{stem}-{key[:12]}{exported.suffix}"
     with drafting(path) as draft:
         if isinstance(exported.content, bytes):

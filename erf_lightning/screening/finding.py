@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..anatomy.lungs import PIXEL_MM
+from ..cohorts.answers import finding_of
 from ..evaluation.referral import looks_diseased
 from ..sampling.stages import StagedScan
 from ..scans.numbering import slice_through, slice_words
@@ -42,7 +43,8 @@ def with_finding(result: Result, stages: StagedScan, whole: bool) -> Result:
 
 def _finding(result: Result, stages: StagedScan, whole: bool, plain: bool) -> str:
     # A model may have learnt any disease, but the built-in detector knows only opacities.
-    what, scan = "Signs of disease" if result.opacity is None else "Opacity", stages.read()
+    finding, scan = finding_of(list(result.probabilities)), stages.read()
+    what = f"Signs of {finding or 'disease'}" if result.opacity is None else "Opacity"
     if not result.key_slices or not np.any(result.influence):
         return f"{what}; this model cannot say where." if plain else ""
     if result.evidence is None:
@@ -61,7 +63,8 @@ def _finding(result: Result, stages: StagedScan, whole: bool, plain: bool) -> st
     else:  # an image stack may have been mirrored
         place = f"in the {zone}lung on the picture's {'left' if offset < 0 else 'right'}"
     if not plain:
-        lead = "The most suspect place is" if result.opacity is None else "Weak signs of opacity, most of all"
+        suspect = f"The most suspect place {f'for {finding} ' if finding else ''}is"
+        lead = suspect if result.opacity is None else "Weak signs of opacity, most of all"
         return f"{lead} {place}, on {image}."
     if other_side >= BOTH_SIDES_FROM and abs(offset) >= MIDLINE_MM:
         return f"{what} in both lungs, strongest {place}, on {image}."

@@ -33,7 +33,8 @@ class Pictures:
     aspect: float = 1  # a slice's width over its height, in the patient
     first: int = 0  # the slice to show first, among the captions
     spot: tuple[float, float] = (0.5, 0.5)  # its hottest point, as shares of its width and height
-    files: dict[str, bytes] = field(default_factory=dict)  # by the keys of SUFFIXES
+    further: list[tuple[int, tuple[float, float]]] = field(default_factory=list)  # both, for each further finding
+    files: dict[str, bytes] = field(default_factory=dict)  # by the keys of SUFFIXES, and by `map_name`
 
 
 def pictures_of(result: Result, scan: Scan, images: np.ndarray) -> Pictures:
@@ -47,16 +48,23 @@ def pictures_of(result: Result, scan: Scan, images: np.ndarray) -> Pictures:
     else:
         planes = list(images[shown])
     files["sheet"] = jpeg(sheet([_within_limit(plane) for plane in planes], columns))
-    spot = Pictures.spot
-    if result.evidence is not None:
-        _, row, column = hottest_point(result)
-        spot = round(column / scan.shape[2], 3), round(row / scan.shape[1], 3)
-        small = np.stack([cv2.resize(plane, (MAP_PIXELS,) * 2) for plane in result.evidence])
-        files["map"] = _overlay(sheet(list(heat(small, result.suspicion)[shown]), columns))
+    views = []
+    for place, own in enumerate(result.by_urgency.values() or [result]):
+        spot = Pictures.spot
+        if own.evidence is not None:
+            _, row, column = hottest_point(own)
+            spot = round(column / scan.shape[2], 3), round(row / scan.shape[1], 3)
+            small = np.stack([cv2.resize(plane, (MAP_PIXELS,) * 2) for plane in own.evidence])
+            files[map_name(place)] = _overlay(sheet(list(heat(small, own.suspicion)[shown]), columns))
+        views.append((int(np.abs(shown - strongest(own)).argmin()) if own.influence else 0, spot))
     if len(scan) >= LEAST_SLICES:
         files["coronal"] = jpeg(coronal_view(scan, CORONAL_PIXELS))
-    first = int(np.abs(shown - strongest(result)).argmin()) if result.influence else 0
-    return Pictures(captions_of(result, shown), columns, aspect, first, spot, files)
+    return Pictures(captions_of(result, shown), columns, aspect, *views[0], views[1:], files)
+
+
+def map_name(place: int) -> str:
+    """Among a scan's findings by urgency."""
+    return f"map-{place + 1}" if place else "map"
 
 
 def most_telling(result: Result, count: int, most: int) -> np.ndarray:
@@ -64,6 +72,7 @@ def most_telling(result: Result, count: int, most: int) -> np.ndarray:
     weights = np.abs(result.influence)
     if not weights.any():
         return np.unique(np.linspace(0, count - 1, most).round().astype(int))
+    weights[[strongest(own) for own in result.findings.values() if own.kind != "cleared"]] = 2 * weights.max()
     weights[strongest(result)] = np.inf
     return np.sort(np.argsort(-weights, kind="stable")[:most])
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..anatomy.chest import Verdict
+from ..cohorts.answers import finding_of
 from ..evaluation.calibration import Calibration, entropy, fit_calibration, softmax
 from ..evaluation.metrics import REVIEW
 from ..evaluation.referral import Rule, fit_rule, impression
@@ -57,22 +58,36 @@ class Result:
     key_positions: list[float] = field(default_factory=list)  # millimetres towards the head, if they are recorded
     # float32 (key slices, rows, columns), on the grid of Scan.voxels. Higher speaks for disease.
     evidence: np.ndarray | None = field(default=None, compare=False, repr=False)
+    # With several findings, each one's own result. The decision is then "cleared", "review", or those flagged.
+    findings: dict[str, "Result"] = field(default_factory=dict)
 
     @property
     def suspicion(self) -> float:
         """What scans are ranked by: the probability of any disease, or else the opacity."""
+        if self.findings:
+            return max(self.probabilities.values())
         return self.opacity or sum(list(self.probabilities.values())[1:])
 
     @property
     def kind(self) -> str:
         """One of KINDS."""
-        healthy = next(iter(self.probabilities), None)
+        healthy = "cleared" if self.findings else next(iter(self.probabilities), None)
         return {"review": "review", NOT_SCORED: "unscored", healthy: "cleared"}.get(self.decision, "flagged")
 
     @property
     def status(self) -> str:
         """The decision as a radiologist reads it."""
         return f"Flagged: {self.decision}" if self.kind == "flagged" else KINDS[self.kind]
+
+    @property
+    def by_urgency(self) -> dict[str, "Result"]:
+        """Its findings, flagged ones first. Its own evidence is the first's."""
+        return by_urgency(self.findings)
+
+    def without_evidence(self) -> "Result":
+        return replace(
+            self, evidence=None, findings={name: own.without_evidence() for name, own in self.findings.items()}
+        )
 
     def numbered(self, images: list[str], positions: list[float]) -> "Result":
         """With its key slices' share of these, which are for every slice of the scan, or empty."""
@@ -81,6 +96,10 @@ class Result:
             key_images=[images[index] for index in self.key_slices if images],
             key_positions=[positions[index] for index in self.key_slices if positions],
         )
+
+
+def by_urgency(findings: dict[str, Result]) -> dict[str, Result]:
+    return dict(sorted(findings.items(), key=lambda item: (list(KINDS).index(item[1].kind), -item[1].suspicion)))
 
 
 @dataclass(frozen=True)
@@ -124,16 +143,16 @@ class Policy:
     def conclude(self, answer: Answer, verdict: Verdict, slices: int, notes: list[str]) -> Result:
         probabilities = self.calibration(np.array(answer.logits))
         scores = answer.scores(probabilities)
-        remark = remark_on(verdict)
+        remark, finding = remark_on(verdict), finding_of(self.classes)
         if objection := self.scope.objection(verdict.extent, slices):
-            choice, reason = REVIEW, f"{impression(probabilities)}. {objection}"
+            choice, reason = REVIEW, f"{impression(probabilities, finding)}. {objection}"
         elif verdict.extent == "excerpt":
-            choice, reason = self.rule.decide(probabilities, scores[self.score], answer.distance)
+            choice, reason = self.rule.decide(probabilities, scores[self.score], answer.distance, finding=finding)
             remark = f"Only part of the chest was seen: an excerpt of {slices} slice{'s' if slices > 1 else ''}."
         else:
-            choice, reason = self.rule.decide(probabilities, scores[self.score], answer.distance, remark)
+            choice, reason = self.rule.decide(probabilities, scores[self.score], answer.distance, remark, finding)
         if choice == 0:
-            reason = "No disease was found on its key slices."
+            reason = f"No {finding or 'disease'} was found on its key slices."
         return Result(
             decision="review" if choice == REVIEW else self.classes[choice],
             reason=f"{reason} {remark}".strip(),

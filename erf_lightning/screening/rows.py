@@ -11,7 +11,7 @@ from ..disk import digest, drafting, read_json, remove, write_json
 from ..errors import ErfError
 from ..scans.source import Source
 from .exporting import Export, Exported, write_export
-from .pictures import SUFFIXES, Caption
+from .pictures import SUFFIXES, Caption, map_name
 from .policy import Result
 
 VERSION = 2
@@ -29,6 +29,7 @@ class Screened:
     aspect: float = 1
     first: int = 0
     spot: tuple[float, float] = (0.5, 0.5)
+    further: list[tuple[int, tuple[float, float]]] = field(default_factory=list)
     sides: bool = False  # whether the files record right and left
     slices: int | None = None
     pixels: str = ""  # their digest
@@ -68,7 +69,8 @@ class SavedRow(Screened):
         if "scored" not in values:  # version 1 kept no times, but wrote each file once, when its scan was scored
             values["scored"] = file.stat().st_mtime
         exports = {kind: Export(*export) for kind, export in values.get("exports", {}).items()}
-        return cls(**values | {"result": Result(**values["result"]), "exports": exports})
+        findings = {name: Result(**own) for name, own in values["result"].get("findings", {}).items()}
+        return cls(**values | {"result": Result(**values["result"] | {"findings": findings}), "exports": exports})
 
     def save(self, file: Path) -> None:
         write_json(file, {"version": VERSION} | asdict(self))
@@ -88,9 +90,11 @@ def row_file(state: Path, source: Source) -> Path:
     return state / "rows" / f"{digest(source.fingerprint)}.json"
 
 
-def picture_files(file: Path) -> dict[str, Path]:
-    """Where the pictures of the row in `file` lie, if it has them."""
-    return {name: out_of(file) / PICTURES / (file.stem + suffix) for name, suffix in SUFFIXES.items()}
+def picture_files(file: Path, *rows: Screened | None) -> dict[str, Path]:
+    """Where the pictures of the row in `file` lie, if it has them. Only the `rows` themselves tell of further maps."""
+    further = (map_name(place) for row in rows if row for place in range(1, len(row.result.findings)))
+    suffixes = SUFFIXES | {name: f"-{name}.png" for name in further}
+    return {name: out_of(file) / PICTURES / (file.stem + suffix) for name, suffix in suffixes.items()}
 
 
 def move_old_pictures(state: Path) -> None:
@@ -123,7 +127,7 @@ def write_row(file: Path, source: Source, short: str, model: str, outcome: Outco
         kept = {kind: export for kind, export in before.exports.items() if kind not in outcome.exports}
     if before:
         _remove_exports(file, {kind: export for kind, export in before.exports.items() if kind not in kept})
-    for name, path in picture_files(file).items():
+    for name, path in picture_files(file, row, before).items():
         if name in outcome.pictures:
             with drafting(path) as draft:
                 draft.write_bytes(outcome.pictures[name])
@@ -136,7 +140,7 @@ def write_row(file: Path, source: Source, short: str, model: str, outcome: Outco
 def remove_row(file: Path) -> None:
     if row := SavedRow.load(file):
         _remove_exports(file, row.exports)
-    for path in [*picture_files(file).values(), file]:
+    for path in [*picture_files(file, row).values(), file]:
         path.unlink(missing_ok=True)
 
 

@@ -2,7 +2,6 @@
 
 import os
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,22 +12,25 @@ from ..devices import resolve_device
 from ..reader import read_scan
 from ..sampling.networks import Networks
 from ..sampling.stages import StagedScan
+from ..sampling.table import Output
 from ..scans.numbering import image_names, positions
 from ..scans.scan import Scan
 from ..workers import attempt
 from .answer import answer_for
 from .built_in import built_in_checkpoint
-from .checkpoint import Checkpoint
 from .finding import with_finding
+from .joint import joined
 from .maps import evidence_maps
-from .policy import Result, refusal
+from .panel import Panel
+from .policy import Answer, Result, refusal
 
 
 class Screener:
-    def __init__(self, checkpoint: Checkpoint, device: str | None = None) -> None:
-        self.checkpoint, self.policy, device = checkpoint, checkpoint.policy, resolve_device(device)
-        self.classifier = checkpoint.classifier.to(device)
-        self.networks = Networks(checkpoint.recipe, saved=checkpoint.networks, device=device)
+    def __init__(self, panel: Panel, device: str | None = None) -> None:
+        self.panel, self.checkpoint, device = panel, panel.first, resolve_device(device)
+        for part in panel.parts.values():
+            part.classifier.to(device)
+        self.networks = Networks(self.checkpoint.recipe, saved=self.checkpoint.networks, device=device)
 
     @classmethod
     def load(
@@ -40,18 +42,24 @@ class Screener:
 
         `device` is cpu, cuda, cuda:N or mps. The default is cuda if there is one.
         """
-        checkpoint = built_in_checkpoint() if path is None else Checkpoint.load(Path(path))
-        checkpoint.check_sampler(sampler, path or "the built-in detector")
-        return cls(checkpoint, device)
+        panel = Panel({"": built_in_checkpoint()}) if path is None else Panel.load(Path(path))
+        panel.first.check_sampler(sampler, path or "the built-in detector")
+        return cls(panel, device)
+
+    @property
+    def findings(self) -> list[str]:
+        """Empty unless it was trained on a column for each."""
+        return self.panel.findings
 
     @property
     def classes(self) -> list[str]:
-        return self.policy.classes
+        """What its results give probabilities for: the findings, or else the classes, the healthy one first."""
+        return self.findings or self.checkpoint.policy.classes
 
     @property
     def warnings(self) -> list[str]:
         """What training found reason to distrust."""
-        return self.checkpoint.warnings
+        return self.panel.warnings
 
     def predict(self, scan: Scan | str | os.PathLike[str]) -> Result:
         """Raises ScanError for a path that cannot be read. A scan that is no chest is `not scored`."""
@@ -64,15 +72,20 @@ class Screener:
         if not verdict.scored:
             return refusal(verdict), None
         owner = self.networks.owner
-        answer = owner.ask("classifier", stages.inputs) if owner else answer_for(self.classifier, stages.inputs)
-        result = self.policy.conclude(answer, verdict, len(stages), scan.notes)
-        result = result.numbered(image_names(scan), positions(scan))
-        if answer.maps is not None and result.key_slices:
-            result = replace(result, evidence=evidence_maps(answer.maps, stages.inputs, scan.shape[1:]))
-        return with_finding(result, stages, verdict.extent == "whole"), stages.sample.images
+        answers = owner.ask("classifier", stages.inputs) if owner else self._answers(stages.inputs)
+        numbering, results = (image_names(scan), positions(scan)), {}
+        for (name, part), answer in zip(self.panel.parts.items(), answers, strict=True):
+            result = part.policy.conclude(answer, verdict, len(stages), scan.notes).numbered(*numbering)
+            if answer.maps is not None and result.key_slices:
+                result = replace(result, evidence=evidence_maps(answer.maps, stages.inputs, scan.shape[1:]))
+            results[name] = with_finding(result, stages, verdict.extent == "whole")
+        return joined(results) if self.findings else results[""], stages.sample.images
+
+    def _answers(self, inputs: Output) -> list[Answer]:
+        return [answer_for(part.classifier, inputs) for part in self.panel.parts.values()]
 
     def run_together(self, network: str, scans: list[Any]) -> list[Any]:
         """For the workers of the process that owns the GPU."""
         if network == "classifier":
-            return [attempt(partial(answer_for, self.classifier), inputs) for inputs in scans]
+            return [attempt(self._answers, inputs) for inputs in scans]
         return self.networks.run_together(network, scans)

@@ -1,14 +1,13 @@
 """An inbox's rows, kept from one run to the next so that only new or changed scans are scored."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
 
 from ..anatomy.chest import REVISION, Verdict
-from ..device_owner import Owner, owning
-from ..disk import digest, file_digest, read_json, write_json
-from ..errors import ErfError, ScanError
+from ..device_owner import owning
+from ..disk import digest, read_json, write_json
+from ..errors import ScanError
 from ..reader import read_source
 from ..runs import claim_subfolder
 from ..sampling.samplers import SAMPLERS
@@ -19,6 +18,7 @@ from ..workers import Workers
 from .exporting import OWN_NAMES, Exporter, Scored, export, is_done
 from .inbox import Inbox
 from .pictures import Pictures, pictures_of
+from .plan import ModelFacts, ScreenerPlan
 from .policy import refusal
 from .rows import (
     PICTURE_NAMES,
@@ -32,49 +32,6 @@ from .rows import (
     row_file,
     write_row,
 )
-
-if TYPE_CHECKING:
-    from .screener import Screener
-
-
-class ModelFacts(NamedTuple):
-    """What the page says of the model."""
-
-    classes: list[str]
-    warnings: list[str]
-    max_miss: float
-    clears: bool  # whether it clears anybody
-    training: str  # what it learnt from
-
-
-@dataclass(frozen=True)
-class ScreenerPlan:
-    """A checkpoint as a worker is told of it, so that the main process never waits for torch."""
-
-    path: Path | None  # of the checkpoint; None for the built-in detector
-    digest: str
-    sampler: str | None
-    device: str | None
-    owner: Owner | None = None
-
-    @lru_cache(maxsize=1)  # noqa: B019 (a process serves one model)
-    def screener(self) -> "Screener":
-        from .screener import Screener
-
-        screener = Screener.load(self.path, self.sampler, "cpu" if self.owner else self.device)
-        screener.networks.owner = self.owner
-        if self.path and file_digest(self.path) != self.digest:
-            raise ErfError(f"{self.path} changed during the run. Run again.")
-        return screener
-
-    @property
-    def short_name(self) -> str:
-        return self.digest[:8] if self.path else "built-in"
-
-    def facts(self) -> ModelFacts:
-        model = self.screener().checkpoint
-        policy = model.policy
-        return ModelFacts(policy.classes, model.warnings, policy.rule.max_miss, not policy.fault, model.trained_on)
 
 
 @dataclass(frozen=True, slots=True)
@@ -189,13 +146,14 @@ def _screen(model: ScreenerPlan, exporters: dict[str, Exporter], source: Source)
     result, images = screener.explain(scan)
     pictures = Pictures() if images is None else pictures_of(result, scan, images)
     screened = Screened(
-        replace(result, evidence=None),
+        result.without_evidence(),
         read=True,
         captions=pictures.captions,
         columns=pictures.columns,
         aspect=pictures.aspect,
         first=pictures.first,
         spot=pictures.spot,
+        further=pictures.further,
         sides=bool(scan.spacing),
         slices=len(scan),
         pixels=scan.digest(),

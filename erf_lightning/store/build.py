@@ -14,7 +14,7 @@ from ..reader import read_source
 from ..sampling.networks import NetworkPlan
 from ..sampling.recipe import Recipe
 from ..sampling.stages import StagedScan
-from ..sampling.table import STAGES, Output, ancestry, last_stage, stages_of
+from ..sampling.table import STAGES, Output, follows_sampler, last_stage, stages_of
 from ..scans.source import Source
 from ..workers import Workers
 from .record import STAND_IN, Record, array_key, stand_in_key
@@ -44,7 +44,7 @@ class Entry:
 
     def read(self, stage: str) -> Output:
         return self.store.read(
-            group_name(stage, self.recipe), self.sample_key if _follows_sampler(stage) else self.record.key
+            group_name(stage, self.recipe), self.sample_key if follows_sampler(stage) else self.record.key
         )
 
     def inputs(self) -> Output:
@@ -70,10 +70,6 @@ class _Shelf:
 
     def put(self, stage: str, output: Output) -> None:
         self.store.write(self.groups[stage], self.keys[stage], output)
-
-
-def _follows_sampler(stage: str) -> bool:
-    return "sample" in ancestry(stage)
 
 
 def build(cohort: Cohort, store: Store, networks: NetworkPlan, workers: Workers) -> tuple[list[Entry], list[Exclusion]]:
@@ -123,9 +119,9 @@ def build_scan(store: Store, networks: NetworkPlan, source: Source) -> tuple[Rec
     stages = StagedScan(read, count, networks.load(), shelf)
     try:
         for stage in groups:
-            if not _follows_sampler(stage) and not shelf.has(stage):
+            if not follows_sampler(stage) and not shelf.has(stage):
                 stages.output(stage)
-        later = list(filter(_follows_sampler, groups))
+        later = list(filter(follows_sampler, groups))
         stands_in = False
         if record and (recipe.own_sampler or not all(map(shelf.has, later))) and not source.unchanged():
             stages.read, stands_in = cache(partial(stored_scan, store, record)), True

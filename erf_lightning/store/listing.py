@@ -1,7 +1,7 @@
 """cohort.json: a store's latest cohort, which lets training go on without the source files."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from ..cohorts.cohort import Case, Cohort
@@ -24,6 +24,16 @@ def saved_listing(store: Store) -> Cohort | None:
 def saved_groups(store: Store) -> list[str]:
     """The stages that the latest build used. `erf-cache prune` keeps these."""
     return (read_json(store.path / "cohort.json") or {}).get("groups", [])
+
+
+def saved_samples(store: Store) -> dict[str, str]:
+    """The names of the latest build's samples, by those of their scans' slices, where the two differ."""
+    return read_json(store.path / "samples.json") or {}
+
+
+def save_samples(store: Store, keys: Iterable[tuple[str, str]]) -> None:
+    if (samples := {scan: sample for scan, sample in keys if sample != scan}) != saved_samples(store):
+        write_json(store.path / "samples.json", samples)
 
 
 def save_listing(store: Store, cohort: Cohort, groups: list[str], columns: Collection[str] = ()) -> None:

@@ -9,7 +9,7 @@ from tqdm import tqdm
 
 from ..disk import DRAFT, read_json, remove
 from .leases import alone
-from .listing import saved_groups, saved_listing, upgrade
+from .listing import saved_groups, saved_listing, saved_samples, upgrade
 from .record import stand_in_key
 from .store import DamageError, Store
 
@@ -61,7 +61,7 @@ def unused(store: Store) -> list[Path]:
     groups = saved_groups(store)
     fingerprints = [case.source.fingerprint for case in cohort.cases]
     keys = {record.key for record in map(store.record, fingerprints) if record}
-    keys |= set(map(stand_in_key, keys))
+    keys |= {*map(stand_in_key, keys), *saved_samples(store).values()}
     records = set(map(store.record_path, fingerprints))
     found = [path for path in store.path.glob("sources/[!.]*") if path not in records]
     for group in store.groups():

@@ -9,11 +9,14 @@ from lightning import LightningDataModule
 from torch.utils.data import DataLoader, DistributedSampler
 
 from ..devices import resolve_device
+from ..errors import ErfError
 from ..loading.cached import CachedCohort
+from ..loading.folds import folds_of
 from ..loading.guards import guarded
 from ..loading.load import load_for_training
 from ..loading.overlap import new_to_parent
-from ..options.training import Config, ModelOptions
+from ..options.model import ModelOptions
+from ..options.training import Config
 from .dataset import FusedDataset, ScanDataset
 from .regimes import regime_of
 
@@ -43,6 +46,8 @@ class ScanDataModule(LightningDataModule):
         options["model"] = ModelOptions(**options.get("model", {}))
         self.config = config or Config(**options).resolved()
         if not split:
+            if self.config.findings:
+                raise ErfError(f"a module learns one finding. Name it, as label_column={self.config.findings[0]!r}.")
             with guarded([self.config]):
                 cohort, self.config = new_to_parent(load_for_training(self.config), self.config)
             split = _first_fold(cohort, self.config)
@@ -94,5 +99,5 @@ def training_split(cohort: CachedCohort, rows: np.ndarray, config: Config, test:
 
 
 def _first_fold(cohort: CachedCohort, config: Config) -> Split:
-    folds = cohort.folds(config.folds, config.seed)
+    folds = folds_of(cohort, config)
     return training_split(cohort, np.flatnonzero(folds != 0), config, np.flatnonzero(folds == 0))

@@ -3,6 +3,7 @@
 They join the source's own study, so they carry the patient's identity. Nothing else that ERF writes does.
 """
 
+import re
 import warnings
 from io import BytesIO
 from typing import Any
@@ -27,6 +28,7 @@ SELECTION_SERIES, CAPTURE_SERIES = 9901, 9902  # after the scanner's own
 RESEARCH = "ERF: research only, not for diagnosis"
 MAKER: dict[str, Any] = {"manufacturer": "ERF", "software_versions": __version__}
 FONT, TEXT_RGB = cv2.FONT_HERSHEY_SIMPLEX, (255, 209, 102)
+MOST_LETTERS = 26  # of a finding, for a series' description to stay within 64
 TEXT_COLUMNS = 1100  # the font has its natural size in an image this wide
 OF_THE_PIXELS = ("BurnedInAnnotation", "LossyImageCompression")
 # highdicom wants these on its evidence, and checks values that real files bend. The true ones are copied in after.
@@ -50,10 +52,17 @@ def export_dicom(scored: Scored) -> Exported:
                 header = dcmread(stream, stop_before_pixels=True, force=True)
             if not source.unchanged():  # the header could be another patient's
                 raise ScanError(CHANGED)
-            made = _captures(scored, header, images)
-            if result.evidence is not None:  # in a tilted series, the hottest point can lie on another image
-                images.append(scan.source_images[slice_through(scan, *hottest_point(result))])
-            made["key-images.dcm"] = _selection(scored, header, images)
+            # A series for each finding that is not cleared, or else for the likeliest.
+            ranked = list(result.by_urgency.items()) or [("", result)]
+            shown = dict(ranked[:1]) | {
+                name: own for name, own in ranked if own.kind != "cleared" and own.evidence is not None
+            }
+            made, mapped = dict[str, Dataset](), [own for own in shown.values() if own.evidence is not None]
+            for number, finding in enumerate(shown):
+                made |= _captures(scored, header, images, finding, number)
+            # In a tilted series, the hottest point can lie on another image.
+            hottest = [scan.source_images[slice_through(scan, *hottest_point(own))] for own in mapped]
+            made["key-images.dcm"] = _selection(scored, header, images + hottest)
             return Exported({name: _encoded(dataset, header) for name, dataset in made.items()})
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         # The error's text may quote the patient's name.
@@ -81,28 +90,32 @@ def _selection(scored: Scored, header: Dataset, images: list[SourceImage]) -> Da
     )
 
 
-def _captures(scored: Scored, header: Dataset, images: list[SourceImage]) -> dict[str, Dataset]:
+def _captures(
+    scored: Scored, header: Dataset, images: list[SourceImage], finding: str, number: int
+) -> dict[str, Dataset]:
     import highdicom
 
-    scan, result, captures = scored.scan, scored.result, {}
+    scan, result, captures = scored.scan, scored.result.findings.get(finding, scored.result), {}
+    part, subject = f"capture{number or ''}", re.sub(r"[^ -\[\]-~]", "?", finding)[:MOST_LETTERS]
     assert scan.spacing
     maps = None if result.evidence is None else heat(result.evidence, result.suspicion)
     for place, (index, image) in enumerate(zip(result.key_slices, images, strict=True)):
         title = f"{slice_title(result, index)}, {result.key_positions[place]:.1f} mm"
+        title += f", {_ascii(finding)}" if finding and maps is not None else ""
         capture: Any = highdicom.sc.SCImage(
             _picture(to_grey(scan.plane(index), LUNG_WINDOW), None if maps is None else maps[place], _ascii(title)),
             "RGB",
             bits_allocated=8,
             coordinate_system="PATIENT",
             study_instance_uid=header.StudyInstanceUID,
-            series_instance_uid=_uid(scored, "capture"),
-            series_number=CAPTURE_SERIES,
-            sop_instance_uid=_uid(scored, "capture", place + 1),
+            series_instance_uid=_uid(scored, part),
+            series_number=CAPTURE_SERIES + number,
+            sop_instance_uid=_uid(scored, part, place + 1),
             instance_number=place + 1,
             pixel_spacing=(scan.spacing[1], scan.spacing[2]),
             patient_orientation=("L", "P"),
             transfer_syntax_uid=uid.ExplicitVRLittleEndian,
-            series_description=f"ERF evidence, model {scored.model} (research only)",
+            series_description=f"ERF {subject or 'evidence'}, model {scored.model} (research only)",
             **MAKER,
         )
         reference = Dataset()
@@ -111,7 +124,7 @@ def _captures(scored: Scored, header: Dataset, images: list[SourceImage]) -> dic
         capture.SourceImageSequence, capture.ImageComments = [reference], _summary(scored)
         capture.ConversionType, capture.BodyPartExamined = "WSD", "CHEST"
         capture.update({header[name].tag: header[name] for name in OF_THE_PIXELS if name in header})
-        captures[f"evidence-{place + 1:03}.dcm"] = capture
+        captures[f"evidence{f'-{number + 1}' if number else ''}-{place + 1:03}.dcm"] = capture
     return captures
 
 

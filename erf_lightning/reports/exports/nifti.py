@@ -5,20 +5,31 @@ from typing import Any
 import numpy as np
 from isal import igzip
 
+from ...disk import file_stems
 from ...errors import ScanError
 from ...scans.scan import Grid, Scan
 from ...scans.volumes import RAS_TO_LPS
 from ...screening.exporting import Exported, Scored
 from ...screening.maps import heat
+from ...screening.policy import Result
 
 LEVELS = 255
 SQUARE_COSINE = 1e-3  # between two axes; with more, the grid is sheared, and ITK's viewers would refuse the file
 
 
 def export_nifti(scored: Scored) -> Exported:
+    """A file, or with several findings a folder that has one for each."""
+    if findings := scored.result.findings:
+        return Exported(
+            {f"{stem}.nii.gz": _volume(scored, findings[name]) for name, stem in file_stems(findings).items()}
+        )
+    return Exported(_volume(scored, scored.result), ".nii.gz")
+
+
+def _volume(scored: Scored, result: Result) -> bytes:
     import nibabel
 
-    scan, result = scored.scan, scored.result
+    scan = scored.scan
     if scan.affine is None:
         raise ScanError("an image stack records no position for a map to lie over.")
     if result.evidence is None:
@@ -34,7 +45,7 @@ def export_nifti(scored: Scored) -> Exported:
     image.header.set_xyzt_units("mm")
     image.header.set_slope_inter(1 / LEVELS, 0)
     image.header["cal_max"], image.header["descrip"] = 1, "ERF evidence on key slices. Research only."
-    return Exported(igzip.compress(image.to_bytes(), mtime=0), ".nii.gz")
+    return igzip.compress(image.to_bytes(), mtime=0)
 
 
 def _grid(scan: Scan, dicom: bool) -> Grid:

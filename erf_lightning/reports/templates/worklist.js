@@ -122,9 +122,18 @@ const remarks = (details) => details.notes.map((note) => make("p", { className: 
 
 // The viewer
 
-function open(row) {
+/** `chosen` is the place of the finding whose evidence is shown. */
+function open(row, chosen = 0) {
   point(row);
   scan = detailsOf(row);
+  const own = scan.findings[chosen];
+  if (own) Object.assign(scan, { chosen, first: own.first, spot: own.spot }).pictures.map = scan.pictures[own.map];
+  const buttons = scan.findings.map(({ name, kind, text }, place) => {
+    const properties = { className: kind, ariaPressed: place === chosen, onclick: () => open(row, place) };
+    return make("button", properties, make("b", {}, name), ` ${text}`);
+  });
+  $("findings").replaceChildren(...buttons);
+  $("findings").hidden = !own || !scan.pictures.map;
   const pictured = Boolean(scan.pictures.sheet);
   $("summary").replaceChildren(...summary(row, scan));
   $("facts").replaceChildren(...remarks(scan));
@@ -160,8 +169,9 @@ function show(place) {
   if (!scan.captions.length) return;
   slice = Math.max(0, Math.min(scan.captions.length - 1, place));
   const caption = scan.captions[slice];
+  const subject = scan.pictures.map && scan.findings[scan.chosen]?.name;
   setVariables($("lens"), { column: slice % scan.columns, row: Math.floor(slice / scan.columns) });
-  $("caption").textContent = [caption.title, caption.position].filter(Boolean).join(" · ");
+  $("caption").textContent = [caption.title, caption.position, subject].filter(Boolean).join(" · ");
   for (const [selector, chosen] of [["button", slice], [".level", caption.level]]) {
     $("overview").querySelectorAll(selector).forEach((each, at) => (each.ariaCurrent = at === chosen ? "true" : null));
   }
@@ -179,7 +189,8 @@ const articles = new Map(); // kept, since a picture that is made anew may not l
 function article(row) {
   const details = detailsOf(row);
   const pictures = details.pictures.sheet && make("div", { className: "pictures" }, ...overview(details));
-  const key = details.pictures.map && make("span", { className: "map" }, "Orange is the model's evidence. ");
+  const subject = details.findings.length ? ` for ${details.findings[0].name}` : "";
+  const key = details.pictures.map && make("span", { className: "map" }, `Orange is the model's evidence${subject}. `);
   const notes = make("p", { className: "soft" }, key, details.notes.join(" "));
   if (pictures) pictures.querySelector("img").onerror = () => pictures.replaceWith($("absent").dataset.moved);
   return make("article", {}, ...summary(row, details), pictures, notes);
@@ -216,6 +227,7 @@ const KEYS = {
     ArrowUp: () => move(-1),
     ArrowLeft: () => show(slice - 1),
     ArrowRight: () => show(slice + 1),
+    f: () => scan.findings.length && open(current, (scan.chosen + 1) % scan.findings.length),
     o: () => $("overlay").click(),
     z: () => $("zoom").click(),
   },
