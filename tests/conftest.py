@@ -10,7 +10,7 @@ from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.workers import Workers
 
 from .forms import from_phantom, write_forms
-from .support import run
+from .support import rows_of, run
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=40, database=None, suppress_health_check=list(HealthCheck)
@@ -81,3 +81,25 @@ def cv_run(options, tmp_path_factory):
 @pytest.fixture(scope="session")
 def ckpt(cv_run):
     return cv_run / "best.ckpt"
+
+
+@pytest.fixture(scope="session")
+def findings(tmp_path_factory):
+    """Phantoms with two findings, some blank cells, a rare third finding, and the options that name them."""
+    folder = tmp_path_factory.mktemp("findings") / "phantoms"
+    write_demo(folder, 60, Workers(0), radius=13, findings=True)
+    lines = ["scan,patient,Nodule,effusion,rare"]
+    for place, row in enumerate(rows_of(folder / "labels.csv")):
+        wet = "" if place % 9 == 4 else ["no", "YES"][int(row["effusion"])]
+        lines.append(f"{row['scan']},{row['patient']},{row['nodule']},{wet},{place < 2}")
+    (folder / "labels.csv").write_text("\n".join(lines))
+    words = ["--source", folder / "scans", "--labels", folder / "labels.csv", "--cache", folder.parent / "cache"]
+    return [*words, "--workers", 0, "--folds", 2, "--max_miss", 0.2, "--learning_curve", "false", "--slices", 4]
+
+
+@pytest.fixture(scope="session")
+def findings_run(findings, tmp_path_factory):
+    out = tmp_path_factory.mktemp("findings-cv")
+    ran = run(erf, "cv", *findings, "--label_column", "[nodule, rare, effusion]", "--out", out)
+    assert ran.status == 0, ran.err
+    return out

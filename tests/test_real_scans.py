@@ -19,7 +19,8 @@ from erf_lightning.scans.files import Folder
 from erf_lightning.scans.scan import LUNG_WINDOW, to_grey
 from erf_lightning.scans.source import Source
 from tests.anatomy.test_chest import filled, status
-from tests.support import rows_of, run
+from tests.support import ROOT, rows_of, run
+from tests.test_docs import blocks
 
 
 def test_dicom_series_equals_simpleitk(real):
@@ -175,3 +176,10 @@ def test_clearing_the_hottest_places_lowers_the_score_more_than_clearing_others(
         screener.predict(replace(scan, voxels=np.where(m, -880, scan.voxels))).opacity for m in (hottest, coldest)
     )
     assert hot < 0.7 * min(cold, result.opacity)
+
+
+def test_the_manuals_logistic_regression_on_embedded_scans(real):
+    words = real / "mosmed/scans", "--labels", real / "mosmed/labels.csv", "--out", "features.npz", "--workers", 0
+    assert run(erf, "embed", *words).status == 3  # two show no lung
+    exec(blocks(ROOT / "docs/features.md", "python")[0], found := {})
+    assert found["scores"].mean() >= 0.77

@@ -17,6 +17,9 @@ class Architecture:
     heads: int
     dropout: float  # after each block
     blueprint: str = ""  # of the backbone, where its name is not enough to build it
+    # Of the evidence model:
+    change: float = 0.14  # the unit in which labels learn changes to the detector
+    whole_scan: bool = True  # whether it has a term that shifts all of a scan's patches alike
 
 
 class Explanation(NamedTuple):

@@ -3,6 +3,8 @@
 Its input is (scans, slices, rows, columns, 1 + features): each patch's share of chest, and then its features.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
@@ -13,8 +15,9 @@ from .fusion import Standardise
 from .heads import Heads
 from .novelty import Novelty
 
-# Labels learn changes to the detector, in these units. So the L2 penalty pulls back to it, and not to zero.
-CHANGE, SHARPENING = 0.14, 0.5
+# Labels learn changes to the detector, so the L2 penalty pulls back to it, and not to zero. The larger their unit,
+# the weaker that pull: a finding may be no opacity, and another backbone has no detector to begin from.
+FINDING_CHANGE, SCRATCH_CHANGE, SHARPENING = 0.5, 1.0, 0.5
 HEALTHY_LOG_ODDS = -3  # about what the detector gives a healthy scan; scores are sharpened around this
 POOLED_LENGTH = 1.7  # of a usual scan's pooled features; the longer, the less the penalty holds their weights back
 
@@ -42,6 +45,7 @@ class EvidenceClassifier(nn.Module):
         if start:
             self.detector.load_state_dict(start.state_dict())
         else:
+            self.detector.out.weight.zero_()  # random weights must draw no map
             self.detector.standardise_by(torch.cat([scan[scan[..., 0] > 0][:, 1:] for scan in some]))
         rows = torch.cat([pooled(scan) for scan in some])
         self.standardise.fit(rows, POOLED_LENGTH / rows.shape[1] ** 0.5)
@@ -56,12 +60,12 @@ class EvidenceClassifier(nn.Module):
 
     def scores(self, patches: Tensor) -> Tensor:
         """Each patch's log odds, by each head, of each disease against health: (scans, patches, 3, diseases)."""
-        patches = patches.float()
-        units = self.dropout(self.detector.units(patches[..., 1:], CHANGE * self.change)).flatten(0, 3)
+        patches, change = patches.float(), self.architecture.change
+        units = self.dropout(self.detector.units(patches[..., 1:], change * self.change)).flatten(0, 3)
         found, sharpness = (_for_each_head(x) for x in (self.detector.out(units), (SHARPENING * self.sharpness).exp()))
-        own = (found + CHANGE * self.patch_heads(units) - HEALTHY_LOG_ODDS) * sharpness + HEALTHY_LOG_ODDS
+        own = (found + change * self.patch_heads(units) - HEALTHY_LOG_ODDS) * sharpness + HEALTHY_LOG_ODDS
         # Another hospital's scans lie far from the training ones, and must not gain a larger say by it.
-        whole = self.fuse(patches).renorm(2, 0, POOLED_LENGTH)
+        whole = self.fuse(patches).renorm(2, 0, POOLED_LENGTH) * self.architecture.whole_scan
         return own.unflatten(0, (len(patches), -1)) + self.heads(whole)[:, None]
 
     def forward(self, patches: Tensor, depths: Tensor | None = None, mask: Tensor | None = None) -> Tensor:
@@ -77,6 +81,16 @@ class EvidenceClassifier(nn.Module):
         without = odds.expand_as(others).masked_fill(others, -torch.inf).logsumexp(1) - (1 - sizes).clamp(1e-6).log()
         logits = _logits(scores, shares.view(1, -1))[0]
         return Explanation(logits, self.fuse(patches)[0], without if len(odds) > 1 else odds[:0], odds.softmax(0), maps)
+
+
+def freedom(with_detector: bool, finding: bool) -> dict[str, Any]:
+    """The fields of an Architecture that say how far labels may lead it from the built-in detector.
+
+    Where that may not know the disease, the term for the whole scan would learn it first, and leave the map wrong.
+    """
+    if with_detector and not finding:
+        return {}
+    return {"change": FINDING_CHANGE if with_detector else SCRATCH_CHANGE, "whole_scan": False}
 
 
 def _log_shares(patches: Tensor) -> Tensor:

@@ -11,8 +11,10 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from torchmetrics import MeanMetric
 
+from ..cohorts.answers import finding_of
 from ..models.architecture import Architecture
 from ..models.classifier import make_classifier
+from ..models.evidence import freedom
 from ..models.heads import auxiliary_loss
 from ..models.origin import Origin
 from .augmentation import make_augmentation
@@ -67,6 +69,7 @@ class ErfModule(LightningModule):
             layers=options.layers,
             heads=options.heads,
             dropout=options.dropout,
+            **freedom(cohort.recipe.fits_detector, bool(finding_of(cohort.classes))),
         )
         torch.manual_seed(data.config.seed)
         module = cls(

@@ -10,4 +10,6 @@ def take_weights(classifier: Classifier, parent: Checkpoint, classes: list[str])
     old, new = ([normalised(name) for name in names[1:]] for names in (parent.policy.classes, classes))
     same = old == new or len(old) == len(new) == 1
     weights = {k: v for k, v in parent.classifier.state_dict().items() if same or "heads." not in k}
+    unit = parent.classifier.architecture.change / classifier.architecture.change
+    weights |= {k: v * unit for k, v in weights.items() if k.startswith(("change", "patch_heads."))}
     classifier.load_state_dict(classifier.state_dict() | weights)

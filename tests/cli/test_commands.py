@@ -121,4 +121,4 @@ def test_accents_survive_print_config_in_an_ascii_locale():
     assert (printed["source"], printed["negative"]) == ("Thorax-é", "négatif")
     Path("Thorax-é").mkdir()
     done = subprocess.run([BIN / "erf-cache", "build", "--config", "mine.yaml"], capture_output=True, env=ascii_only)
-    assert b"is not sorted into folders" in done.stderr
+    assert b"the folder is empty" in done.stderr

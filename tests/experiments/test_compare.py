@@ -7,7 +7,7 @@ import pytest
 from erf_lightning import ErfError, Screener
 from erf_lightning.cli.main import erf
 from erf_lightning.training.train import train
-from tests.support import ROOT, TINY, rows_of, run
+from tests.support import ROOT, SMALL_NETWORK, TINY, rows_of, run
 
 
 @pytest.mark.slow
@@ -77,3 +77,17 @@ def test_pooled_samplers_are_compared_without_the_measures_that_lesion_picks_by(
     words = "--dataset", "demo", "--patients", 6, "--folds", 2, *TINY, "--model.fusion", "pool"
     assert run(erf, "compare", *words).status == 0
     assert widths == {(2 * 192 + 16, 2 * 192)}  # a mean and a peak for each of the backbone's channels
+
+
+@pytest.mark.slow
+def test_backbones_and_fusions_are_compared_in_every_combination():
+    words = ["compare", "--dataset", "demo", "--patients", 8, "--folds", 2, *TINY, "--out", "out", "--backbones"]
+    assert run(erf, *words, f"[{SMALL_NETWORK}]", "--fusions", "[attention, pool]").status == 0
+    ran = run(erf, *words, f"[{SMALL_NETWORK}, resnet18.a1_in1k]", "--fusions", "[attention, pool]")
+    assert (ran.status, ran.err.count("done before")) == (0, 2)
+    rows = rows_of("out/results.csv")
+    expected = [(name, fusion) for name in (SMALL_NETWORK, "resnet18.a1_in1k") for fusion in ("attention", "pool")]
+    assert [(row["backbone"], row["fusion"]) for row in rows] == expected
+    for row in rows[1:]:
+        assert (row["against"], float(row["seconds"]) > 0) == (f"{SMALL_NETWORK}, attention, lesion at 8", True)
+        assert float(row["auroc_difference"]) == pytest.approx(float(row["auroc"]) - float(rows[0]["auroc"]), abs=1e-6)

@@ -1,3 +1,4 @@
+import signal
 import subprocess
 import time
 from pathlib import Path
@@ -17,6 +18,7 @@ def start(words, folder="."):
             stdout=log,
             stderr=subprocess.STDOUT,
             start_new_session=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background shell passes it on ignored
         )
 
 

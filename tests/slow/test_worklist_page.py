@@ -198,3 +198,19 @@ def test_a_long_list_loads_later_pictures_from_beside_it(page, inbox, monkeypatc
     page.fill("#search", "copy-991")
     page.keyboard.press("Enter")
     expect(page.locator("#absent")).to_contain_text("report_files")
+
+
+def test_each_findings_map_can_be_chosen(page, findings_run):
+    save_dicom(make_phantom(700, "nodule", radius=13, effusion=True).scan, "inbox/both")
+    show(page, "inbox", "--ckpt", findings_run / "best.ckpt")
+    expect(page.locator("#about")).to_contain_text("The promise holds for each")
+    page.keyboard.press("Enter")
+    seen = {}
+    for _ in range(2):
+        name = page.locator("#findings [aria-pressed=true] b").inner_text()
+        expect(page.locator("#caption")).to_contain_text(name)
+        seen[name] = page.locator("#lens .map").get_attribute("src")
+        page.keyboard.press("f")
+    assert (set(seen), len(set(seen.values()))) == ({"nodule", "effusion"}, 2)
+    page.locator("#findings button", has_text="nodule").click()
+    assert page.locator("#lens .map").get_attribute("src") == seen["nodule"]
