@@ -12,13 +12,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import imagecodecs
-import numpy as np
 import psutil
-from pydicom import uid
-from pydicom.encaps import encapsulate
 
-from erf_lightning.cohorts.demo import dicom_slices, write_dicom
 from erf_lightning.cohorts.phantom import make_phantom
 from erf_lightning.models.precision import native_bfloat16
 from erf_lightning.scans.find import find_scans
@@ -36,6 +31,7 @@ class Bench:
     cohorts: Path | None
     monai_python: str | None
     device: str | None  # for the GPU's rows; all others are the processor's
+    lengths: list[int]  # in slices, for the formats
 
     @cached_property
     def checkpoint(self) -> Path:
@@ -48,14 +44,11 @@ class Bench:
         """The first real DICOM series, or else a phantom of a usual size in JPEG Lossless."""
         if real := [source for source in find_scans([self.scans] if self.scans else []) if source.kind == "dicom"]:
             return Path(real[0].path)
-        images = dicom_slices(make_phantom(0, "ground-glass", size=512, slices=150).scan, "bench", "bench")
-        for image in images:
-            pixels = np.frombuffer(image.PixelData, "<u2").reshape(512, 512)
-            stream = imagecodecs.jpeg8_encode(pixels, lossless=True, predictor=1, bitspersample=16)
-            image.add_new("PixelData", "OB", encapsulate([bytes(stream)]))
-            image.file_meta.TransferSyntaxUID = uid.JPEGLosslessSV1
-        write_dicom(images, self.folder / "phantom")
-        return self.folder / "phantom"
+        from .formats import save
+
+        return save(
+            make_phantom(0, "ground-glass", size=512, slices=150).scan, self.folder / "phantom", "JPEG Lossless"
+        )
 
     def command(self, program: str, *words: object) -> tuple[float, float]:
         """Seconds, and the peak resident MB of the process and its workers together."""

@@ -4,7 +4,9 @@ Usage: python monai_rival.py SCAN THREADS BFLOAT16, where the last is True if th
 """
 
 import os
+import shutil
 import sys
+import tempfile
 from pathlib import Path
 from statistics import median
 from time import perf_counter
@@ -25,7 +27,7 @@ if pictures:  # MONAI stacks a list of images along the first axis, and they hav
         transforms.ScaleIntensityRange(0, 255, 0, 1),
     ]
 else:
-    reader = "ITKReader" if scan.is_dir() else "NibabelReader"
+    reader = "ITKReader" if scan.is_dir() or scan.suffix == ".zip" else "NibabelReader"
     steps = [
         transforms.LoadImage(reader=reader, ensure_channel_first=True),
         transforms.Orientation("RAS", labels=None),
@@ -36,7 +38,7 @@ network = DenseNet121(spatial_dims=3, in_channels=1, out_channels=2).eval().to(m
 
 def timed(work, *arguments):
     times = []
-    while len(times) < 2 or (len(times) < 6 and sum(times) < 12):
+    while len(times) < 2 or (len(times) < 6 and sum(times) < 8):
         start = perf_counter()
         result = work(*arguments)
         times.append(perf_counter() - start)
@@ -44,9 +46,12 @@ def timed(work, *arguments):
 
 
 def prepare():
-    volume = pictures or scan
-    for step in [*steps, transforms.Resize((96, 96, 96))]:
-        volume = step(volume)
+    with tempfile.TemporaryDirectory() as unpacked:
+        volume = pictures or scan
+        if scan.suffix == ".zip":  # which MONAI does not read
+            shutil.unpack_archive(scan, volume := unpacked)
+        for step in [*steps, transforms.Resize((96, 96, 96))]:
+            volume = step(volume)
     return volume.as_tensor()[None]
 
 

@@ -4,13 +4,15 @@ import numpy as np
 import torch
 
 from erf_lightning import Screener, read_scan
+from erf_lightning.anatomy.chest import judge_chest
 from erf_lightning.anatomy.crop import cropper
 from erf_lightning.anatomy.profile import lung_profile
 from erf_lightning.models.precision import native_bfloat16
-from erf_lightning.reader import read_source
+from erf_lightning.reader import open_source
 from erf_lightning.sampling.samplers.lesion import lesion
 from erf_lightning.sampling.stages import StagedScan
 from erf_lightning.scans.dicom.pixels import decode, encoded_frames
+from erf_lightning.scans.examined import examined_slices
 from erf_lightning.scans.find import find_scans
 from erf_lightning.screening.answer import answer_for
 from erf_lightning.screening.maps import evidence_maps
@@ -28,10 +30,16 @@ def run(bench: Bench) -> None:
     recipe, picks = stages.recipe, stages.sample.indices.tolist()
     crops = threaded(cropper(scan, recipe.crop_shape), picks)
     images, chests = np.stack([crop.image for crop in crops]), np.stack([crop.chest for crop in crops])
+
+    def decode_examined() -> None:
+        with open_source(source) as opened:
+            opened.planes(examined_slices(opened))
+
     parts = {
         "Find the files and parse their headers": lambda: find_scans([path]),
-        "Decode and rescale": lambda: read_source(source),
+        "Decode the slices examined": decode_examined,
         "Lung profile": lambda: lung_profile(scan),
+        "Check that it is a whole chest": lambda: judge_chest(scan, stages.profile),
         "Look for airless lung, and pick": lambda: (vars(stages).pop("survey", None), lesion(stages, recipe.slices)),
         "Crop the picks": lambda: threaded(cropper(scan, recipe.crop_shape), picks),
         "Backbone": lambda: screener.networks.run("backbone", images, chests),
@@ -60,7 +68,7 @@ def run(bench: Bench) -> None:
     own = seconds(lambda: screener.predict(path), 15)
     rivals = {
         f"Screener.predict, {recipe.slices} x {images.shape[1]} x {images.shape[2]}": own,
-        "Decoding alone, from memory": seconds(lambda: threaded(lambda job: decode(*job).shape, encoded), 15),
+        "Decoding every slice, from memory": seconds(lambda: threaded(lambda job: decode(*job).shape, encoded), 15),
         "read_scan": seconds(lambda: read_scan(path), 15),
         "MONAI DenseNet-121, 96 x 96 x 96": bench.monai(path),
         f"3-D ResNet-50, {len(stages)} x 224 x 224": min(seconds(lambda h=half: full_ct(h), 1) for half in halves),

@@ -6,18 +6,19 @@ from typing import Literal, NamedTuple
 import cv2
 import numpy as np
 
+from ..scans.examined import step_mm, stride
 from ..scans.numbering import slice_words
 from ..scans.scan import Scan
 from .field import ChestShape, cuts_lung, has_blank_band, inside_chest, sectioner, shape_of
 from .gaps import frozen_runs, glance, jumps, runs, wall_jumps
 from .lungs import MOST_PIXELS, PIXEL_MM, Section
-from .profile import LUNG_END_SHARE, Profile, longest_run, step_mm
+from .profile import LUNG_END_SHARE, Profile, longest_run
 
 Status = Literal["ok", "incomplete", "unsuitable", "unreadable"]
 # How much of a chest a scan holds. A slab is a few slices with geometry, and an excerpt any image stack of a part.
 Extent = Literal["whole", "cut", "slab", "excerpt", "none"]
 
-REVISION = 4  # of the rules by which a scan is read and judged; raise it, and cached verdicts are made again
+REVISION = 5  # of the rules by which a scan is read and judged; raise it, and cached verdicts are made again
 LEAST_FIELD_MM = 100  # in plane
 LEAST_LUNG_MM2 = 3000  # in its largest section; a single lung has three times as much
 LEAST_TRUNK_MM = 190  # across; a head and most test objects are narrower
@@ -106,6 +107,7 @@ class _Chest:
     def sections(self) -> list[Section]:
         lungs = self.profile.slices[self.profile.lung > 0] if self.aerated else [self.first, self.last]
         shown = [index for index in range(lungs[0], lungs[-1] + 1) if not self.view.blank[index]] or [self.widest]
+        shown = [index for index in shown if index % stride(self.scan) == 0] or shown  # which are decoded already
         places = np.unique(np.linspace(0, len(shown) - 1, SECTIONS + 2)[1:-1].round().astype(int))
         return [self.at(shown[place]) for place in places]
 

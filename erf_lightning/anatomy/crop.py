@@ -30,7 +30,7 @@ class Crop(NamedTuple):
 def cropper(scan: Scan, shape: tuple[int, int]) -> Callable[[int], Crop]:
     """A function from a slice's index to its crop, of `shape` rows and columns."""
     coarse, usual = coarsener(scan, body_only=True), (float(USUAL_LUNG_HU), 0.0)
-    table, masked = (None, False) if scan.hounsfield else grey_to_levels(scan.voxels, body_only=True)
+    table, masked = (None, False) if scan.hounsfield else grey_to_levels(scan, body_only=True)
     if table is not None:
         usual = tuple(np.interp([level(hu) for hu in usual], table, np.arange(256)))  # type: ignore[assignment]
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..scans.scan import Scan
+from ..workers import threaded
 from .lungs import MOST_GAS_MM2, PIXEL_MM, coarsener, section
 
 
@@ -11,9 +12,7 @@ def turn_head_first(scan: Scan) -> None:
     if not runs_base_first(scan):
         scan.notes.append("Assumed that the images run head first; the lungs' shape does not say otherwise.")
         return
-    for index in range(len(scan) // 2):
-        scan.voxels[[index, -1 - index]] = scan.voxels[[-1 - index, index]]
-    scan.source_images.reverse()
+    scan.reverse()
     scan.notes.append("The lungs' shape shows that the images run from base to apex, so they were reversed.")
 
 
@@ -24,7 +23,9 @@ def runs_base_first(scan: Scan) -> bool:
         return False
     half = np.linspace(0, count / 2 - 1, 12).astype(int)
     coarse = coarsener(scan)
-    columns = np.array([section(coarse(i)).lung.sum(axis=0) for i in np.union1d(half, count - 1 - half)], float)
+    columns = np.array(
+        threaded(lambda i: section(coarse(i)).lung.sum(axis=0), np.union1d(half, count - 1 - half)), float
+    )
     columns = columns[columns.sum(axis=1) > 0.1 * columns.sum(axis=1).max()]
     if len(columns) < 6 or columns.sum(axis=1).max() * PIXEL_MM**2 < 2 * MOST_GAS_MM2:  # too little lung to tell
         return False

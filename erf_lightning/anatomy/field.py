@@ -29,7 +29,7 @@ class ChestShape(NamedTuple):
 def sectioner(scan: Scan, view: Glance) -> Callable[[int], Section]:
     """A function from a slice's index to its section, without the bands of one value that pad a volume."""
     coarse, found = coarsener(scan), dict[int, Section]()
-    if not scan.hounsfield and grey_to_levels(scan.voxels)[1]:  # all but the lungs is blacked out, so that is wall
+    if not scan.hounsfield and grey_to_levels(scan)[1]:  # all but the lungs is blacked out, so that is wall
         view = view._replace(flat_rows=np.zeros(1, bool), flat_columns=np.zeros(1, bool))
 
     def at(index: int) -> Section:

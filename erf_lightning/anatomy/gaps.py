@@ -1,12 +1,13 @@
 """Lung that is missing from the middle of a volume: slices that are blank, repeated, or out of step."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from ..scans.examined import examined_slices
 from ..scans.scan import LUNG_WINDOW, Scan, to_grey
 from .lungs import HU_PER_LEVEL, Section
 
@@ -14,34 +15,77 @@ SAMPLES, BLOCK = 64, 4  # points across a slice, and across each block that they
 BLANK_GREY = 2  # the standard deviation over a slice's blocks; a body gives 50 or more
 JUMP_TIMES = 2.2  # the change from one slice to the next, over that around it; anatomy gives about 1.5 at most
 JUMP_GREY = 4
+CLOSER_TIMES = 1.25  # the same between two slices examined, for those between them to be looked at
+ONE_STEP_SHARE = 0.7  # of that change; less in each step is anatomy
 WALL_JUMP_HU = 15
 NEIGHBOURS = 4  # changes on either side that a change is set against
 FROZEN_MM = 12
 
 
 class Glance(NamedTuple):
-    """A few thousand points of every slice."""
+    """A few thousand points of each slice examined, and of those between two wherever something seems amiss."""
 
     blank: np.ndarray  # for each slice, whether it shows nothing
-    change: np.ndarray  # from each slice to the next, in grey levels
+    change: np.ndarray  # from each slice to the next, in grey levels; between two that were seen, from one to the other
+    exact: np.ndarray  # for each change, whether both its slices were seen
     flat_rows: np.ndarray  # for each row of points, whether it holds one value in all the slices shown
     flat_columns: np.ndarray
 
 
+class _Seen:
+    """The slices that have been looked at so far."""
+
+    def __init__(self, scan: Scan) -> None:
+        self.scan, self.points = scan, dict[int, np.ndarray]()
+
+    def add(self, indices: Iterable[int]) -> None:
+        if not (new := sorted({int(i) for i in indices if 0 <= i < len(self.scan)} - self.points.keys())):
+            return
+        for index, plane in zip(new, self.scan.planes(new), strict=True):
+            self.points[index] = cv2.resize(plane, (SAMPLES, SAMPLES), interpolation=cv2.INTER_NEAREST)
+        self.slices, side = np.array(sorted(self.points)), SAMPLES // BLOCK
+        self.stack = np.stack([self.points[index] for index in self.slices])
+        grey = to_grey(self.stack.reshape(-1, SAMPLES), LUNG_WINDOW)
+        blocks = cv2.resize(grey, (side, side * len(self.stack)), interpolation=cv2.INTER_AREA).reshape(-1, side**2)
+        self.blank = blocks.std(axis=1, dtype=np.float32) < BLANK_GREY
+        self.change = np.abs(np.diff(blocks.astype(np.int16), axis=0)).mean(axis=1)
+
+
 def glance(scan: Scan) -> Glance:
-    side = SAMPLES // BLOCK
-    points = np.stack([cv2.resize(p, (SAMPLES, SAMPLES), interpolation=cv2.INTER_NEAREST) for p in scan.voxels])
-    grey = to_grey(points.reshape(-1, SAMPLES), LUNG_WINDOW)
-    blocks = cv2.resize(grey, (side, side * len(points)), interpolation=cv2.INTER_AREA).reshape(len(points), -1)
-    blank = blocks.std(axis=1, dtype=np.float32) < BLANK_GREY
-    shown = points[~blank] if blank.any() and not blank.all() else points
+    seen, examined = _Seen(scan), examined_slices(scan)
+    seen.add(examined)
+    shown = seen.stack[~seen.blank] if seen.blank.any() and not seen.blank.all() else seen.stack
     low, high = shown.min(axis=0), shown.max(axis=0)
+    if len(examined) < len(scan):
+        _look_closer(seen)
+    before = np.searchsorted(seen.slices, np.arange(len(scan)), "right") - 1
     return Glance(
-        blank,
-        np.abs(np.diff(blocks.astype(np.int16), axis=0)).mean(axis=1),
+        seen.blank[before],
+        seen.change[before[:-1]],
+        np.diff(seen.slices)[before[:-1]] == 1,
         low.min(axis=1) == high.max(axis=1),
         low.min(axis=0) == high.max(axis=0),
     )
+
+
+def _look_closer(seen: _Seen) -> None:
+    """Halve each gap beside a blank slice or a run of repeats, or in which one half holds most of a large change."""
+    starts, ends, coarse = seen.slices[:-1], seen.slices[1:], seen.change
+    large = coarse > np.maximum(CLOSER_TIMES * _nearby(coarse), JUMP_GREY)
+    whole = np.repeat(np.where(large, coarse, np.inf), ends - starts)  # for each slice, that of its gap
+    seen.add(seen.scan.doubtful)
+    while True:
+        starts, ends, repeated = seen.slices[:-1], seen.slices[1:], np.pad(seen.change == 0, 1)
+        steep = seen.change > ONE_STEP_SHARE * whole[starts]
+        edge = seen.blank[:-1] | seen.blank[1:] | (~repeated[1:-1] & (repeated[:-2] | repeated[2:]))
+        if not (wanted := (steep | edge) & (ends - starts > 1)).any():
+            break
+        seen.add((starts + ends)[wanted] // 2)
+    seen.add((starts[steep][:, None] + np.arange(-NEIGHBOURS, NEIGHBOURS + 2)).ravel())
+
+
+def _nearby(change: np.ndarray) -> np.ndarray:
+    return np.median(sliding_window_view(np.pad(change, NEIGHBOURS, "reflect"), 2 * NEIGHBOURS + 1), axis=1)
 
 
 def runs(flags: np.ndarray) -> list[tuple[int, int]]:
@@ -64,8 +108,7 @@ def jumps(view: Glance) -> list[int]:
     if len(moves) <= 2 * NEIGHBOURS:
         return []
     change = view.change[moves]
-    nearby = np.median(sliding_window_view(np.pad(change, NEIGHBOURS, "reflect"), 2 * NEIGHBOURS + 1), axis=1)
-    return moves[change > np.maximum(JUMP_TIMES * nearby, JUMP_GREY)].tolist()
+    return moves[view.exact[moves] & (change > np.maximum(JUMP_TIMES * _nearby(change), JUMP_GREY))].tolist()
 
 
 def wall_jumps(at: Callable[[int], Section], index: int, count: int) -> bool:

@@ -36,7 +36,7 @@ def sketch(scan: Scan) -> str:
     count = len(scan)
     places = np.arange(0, count, max(1, count // LEAST_SLICES))
     planes = np.stack(threaded(lambda index: _shrunk(scan.plane(index)), places.tolist()))
-    if not scan.hounsfield and grey_to_levels(scan.voxels)[1]:  # put a chest wall where it was blacked out
+    if not scan.hounsfield and grey_to_levels(scan)[1]:  # put a chest wall where it was blacked out
         planes[planes <= BLACK] = 255
     lung, tissue = np.percentile(planes[:, SIDE // 6 : -SIDE // 6 : 3, SIDE // 6 : -SIDE // 6 : 3], (5, 95))
     if tissue - lung < LEAST_CONTRAST:

@@ -46,7 +46,7 @@ def coarsener(scan: Scan, body_only: bool = False) -> Callable[[int], np.ndarray
     shape = np.array(scan.shape[1:])
     extent = shape * (np.array(scan.spacing[1:]) if scan.spacing else ASSUMED_FIELD_MM / shape.max())
     rows, columns = (int(size) for size in (extent / PIXEL_MM).round().clip(4, MOST_PIXELS))
-    table, masked = (None, False) if scan.hounsfield else grey_to_levels(scan.voxels, body_only)
+    table, masked = (None, False) if scan.hounsfield else grey_to_levels(scan, body_only)
 
     def coarse(index: int) -> np.ndarray:
         small = cv2.resize(scan.plane(index), (columns, rows))
@@ -61,7 +61,7 @@ def coarsener(scan: Scan, body_only: bool = False) -> Callable[[int], np.ndarray
     return coarse
 
 
-def grey_to_levels(voxels: np.ndarray, body_only: bool = False) -> tuple[np.ndarray, bool]:
+def grey_to_levels(scan: Scan, body_only: bool = False) -> tuple[np.ndarray, bool]:
     """A table from grey to levels, and whether all but the lungs is blacked out.
 
     Windows vary from one export to the next, so the scan's own lung and soft tissue fix the scale. With
@@ -69,14 +69,16 @@ def grey_to_levels(voxels: np.ndarray, body_only: bool = False) -> tuple[np.ndar
     """
     grey = np.arange(256)
     hu = LUNG_WINDOW[0] + (grey / 255 - 0.5) * LUNG_WINDOW[1]
-    rows, columns = (size // 6 for size in voxels.shape[1:])
-    middle = voxels[:, rows : -rows or None, columns : -columns or None]
-    # Sampled from both ends, so that reversing the stack changes nothing.
-    values = np.concatenate([sparse(middle).ravel(), sparse(middle[::-1]).ravel()])
+    rows, columns = (size // 6 for size in scan.shape[1:])
+    places = sparse(np.arange(len(scan)))
+    planes = scan.planes([*places, *(len(scan) - 1 - places)])  # so that reversing the stack changes nothing
+    values = np.concatenate(
+        [sparse(plane[rows : -rows or None, columns : -columns or None]).ravel() for plane in planes]
+    )
     shown = values[values > BLACK]
     masked = bool(len(shown) < 0.65 * len(values) and (shown > 150).sum() < 0.35 * len(shown))
     split = cv2.threshold(values, 0, 255, cv2.THRESH_OTSU)[0]
-    if body_only and not masked and len(inner := _within_body(voxels, split)):
+    if body_only and not masked and len(inner := _within_body(scan, split)):
         values, split = inner, cv2.threshold(inner, 0, 255, cv2.THRESH_OTSU)[0]
     if not masked and values.min() <= split < values.max():
         lung, tissue = np.median(values[values <= split]), np.median(values[values > split])
@@ -85,10 +87,11 @@ def grey_to_levels(voxels: np.ndarray, body_only: bool = False) -> tuple[np.ndar
     return ((hu + 1024) / HU_PER_LEVEL).clip(0, 255).astype(np.uint8), masked
 
 
-def _within_body(voxels: np.ndarray, solid_from: float) -> np.ndarray:
+def _within_body(scan: Scan, solid_from: float) -> np.ndarray:
     """Grey values from well inside the largest solid thing in each of a few slices."""
-    step, values = max(1, max(voxels.shape[1:]) // 128), [np.empty(0, np.uint8)]
-    for plane in voxels[np.unique(np.linspace(0, len(voxels) - 1, 16).round().astype(int)), ::step, ::step]:
+    step, values = max(1, max(scan.shape[1:]) // 128), [np.empty(0, np.uint8)]
+    for whole in scan.planes(np.unique(np.linspace(0, len(scan) - 1, 16).round().astype(int))):
+        plane = whole[::step, ::step]
         solid = cv2.morphologyEx((plane > solid_from).view(np.uint8), cv2.MORPH_OPEN, SQUARE)
         if pieces := cv2.findContours(solid, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
             body = cv2.fillConvexPoly(np.zeros_like(solid), cv2.convexHull(max(pieces, key=cv2.contourArea)), 1)

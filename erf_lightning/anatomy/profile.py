@@ -6,13 +6,12 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from ..scans.examined import examined_slices, step_mm, stride
 from ..scans.scan import Scan
 from ..workers import threaded
 from .gaps import runs
 from .lungs import HU_PER_LEVEL, PIXEL_MM, SQUARE, Section, coarsener, level, section
 
-WIDEST_STEP_MM = 4.1  # a 6 mm nodule still falls on one of the slices examined
-ASSUMED_LENGTH_MM = 320  # an image stack records no slice spacing
 LUNG_END_SHARE = 0.05  # of the largest section; the lungs end where less is left
 HEALTHY_AT_MOST_HU = -750
 HAZE_HU = (120, 400)  # above the scan's own lung: where an opacity starts to count, and counts in full
@@ -37,18 +36,6 @@ class Profile(NamedTuple):
         return cls(rows[0].astype(int), *rows[1:])
 
 
-def step_mm(scan: Scan) -> float:
-    return scan.spacing[0] if scan.spacing else min(ASSUMED_LENGTH_MM / len(scan), 10)
-
-
-def examined_slices(scan: Scan) -> np.ndarray:
-    return np.union1d(np.arange(0, len(scan), _stride(scan)), len(scan) - 1)
-
-
-def _stride(scan: Scan) -> int:
-    return max(1, int(WIDEST_STEP_MM / step_mm(scan)))
-
-
 def lung_sections(scan: Scan, body_only: bool = False) -> list[Section]:
     """Of the slices examined, without the pockets of air that do not continue the lungs."""
     coarse = coarsener(scan, body_only)
@@ -64,7 +51,7 @@ def lung_profile(scan: Scan, sections: list[Section] | None = None) -> Profile:
     lung, opacity, nodule = np.zeros((3, len(slices)))
     if areas.any():
         lung[run] = areas[run]
-        opacity[run], nodule[run] = _lesions(sections[run], _stride(scan) * step_mm(scan))
+        opacity[run], nodule[run] = _lesions(sections[run], stride(scan) * step_mm(scan))
     width, airway, sternum = np.array([(s.body[2] * PIXEL_MM, s.trachea, _sternum(s)) for s in sections]).T
     return Profile(slices, lung, opacity, nodule, width, airway, sternum)
 

@@ -32,7 +32,7 @@ def check(argv: list[str], **about: str) -> int:
     args = parser.parse(argv)
     table, _ = label_rows(args)
     workers, roots = Workers(args.workers), [Path(path) for path in args.scans]
-    sources = find_scans(roots, args.series, workers=workers)
+    sources = find_scans(roots, args.series, workers=workers, keep=True)
     cohort = join_table(sources, table, roots) if table is not None else None
     if cohort is None and len(roots) == 1:
         with suppress(ErfError):

@@ -18,9 +18,10 @@ from ..cohorts.patients import copy_sets, identify, with_copies
 from ..disk import drafting
 from ..errors import ErfError, ScanError
 from ..options.data import DataOptions
-from ..reader import read_source
+from ..reader import open_source
 from ..sampling.networks import NetworkPlan
 from ..sampling.stages import StagedScan
+from ..scans.examined import examined_slices
 from ..scans.find import find_scans
 from ..scans.source import Source
 from ..screening.policy import remark_on
@@ -58,7 +59,7 @@ def embed(argv: list[str], **about: str) -> int:
     if not networks.recipe.frozen:
         raise ErfError("the sampler full has no pretrained network to embed with. Choose another --sampler.")
     (table, findings), roots, workers = label_rows(args), list(map(Path, args.scans)), Workers(args.workers)
-    sources = find_scans(roots, args.series, workers=workers)
+    sources = find_scans(roots, args.series, workers=workers, keep=True)
     cohort = None if table is None else join_table(sources, table, roots)
     if cohort and not cohort.cases:
         raise ErfError(f"no row of {args.labels} labels any of these scans. `erf check` says why.")
@@ -101,10 +102,12 @@ def _check_out(path: Path) -> None:
 def _embed(networks: NetworkPlan, source: Source) -> Embedded:
     from ..models.summary import summary
 
-    stages = StagedScan.of(scan := read_source(source), networks.load())
-    if not (verdict := judge_chest(scan, stages.profile)).scored:
-        raise ScanError(remark_on(verdict))
-    return Embedded(summary(stages.inputs.array, networks.recipe.fits_detector), scan.digest(), sketch(scan))
+    with open_source(source) as scan:
+        stages = StagedScan.of(scan, networks.load())
+        if not (verdict := judge_chest(scan, stages.profile)).scored:
+            raise ScanError(remark_on(verdict))
+        vector = summary(stages.inputs.array, networks.recipe.fits_detector)
+        return Embedded(vector, scan.digest(examined_slices(scan)), sketch(scan))
 
 
 def _known(cases: list[Case], embedded: list[Embedded], findings: list[str]) -> dict[str, np.ndarray]:

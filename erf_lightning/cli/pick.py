@@ -10,12 +10,13 @@ from ..access import as_private_as
 from ..anatomy.chest import judge_chest
 from ..anatomy.coronal import coronal_view
 from ..errors import ErfError, ScanError
-from ..reader import read_source
+from ..reader import open_source
 from ..sampling.networks import NetworkPlan
 from ..sampling.recipe import RECIPES
 from ..sampling.stages import StagedScan
 from ..scans.find import find_scans
 from ..scans.names import relative_to
+from ..scans.scan import Scan
 from ..scans.source import Source
 from ..workers import Workers
 from .arguments import add_device, scans_parser
@@ -44,7 +45,7 @@ def pick(argv: list[str], **about: str) -> int:
     recipe = RECIPES["fast"].changed(sampler=args.sampler, slices=args.slices, encoder=args.encoder)
     if args.figure and args.figure.suffix.lower() not in (".png", ".jpg", ".jpeg", ".pdf", ".svg"):
         raise ErfError("--figure takes a file that ends in .png, .jpg, .pdf or .svg.")
-    sources = find_scans(args.scans, args.series, workers=Workers(args.workers))
+    sources = find_scans(args.scans, args.series, workers=Workers(args.workers), keep=True)
     if args.figure and (len(sources) * max(8, args.slices) > MOST_DRAWN or recipe.sampler == "full"):
         raise ErfError(f"a figure holds at most {MOST_DRAWN} slices. Give fewer scans or --slices.")
 
@@ -74,7 +75,12 @@ def pick(argv: list[str], **about: str) -> int:
 
 
 def _pick(networks: NetworkPlan, draw: bool, source: Source) -> tuple[dict[str, Any], tuple[Any, ...] | None]:
-    scan, recipe = read_source(source), networks.recipe
+    with open_source(source) as scan:
+        return _picked(networks, draw, scan)
+
+
+def _picked(networks: NetworkPlan, draw: bool, scan: Scan) -> tuple[dict[str, Any], tuple[Any, ...] | None]:
+    recipe = networks.recipe
     stages = StagedScan.of(scan, networks.load())
     if stages.sample.indices is None:
         raise ErfError(

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from ..anatomy.crop import Crop, cropper
-from ..anatomy.profile import lung_profile, step_mm
+from ..anatomy.profile import lung_profile
 from ..reader import read_scan
 from ..sampling.recipe import RECIPES
+from ..scans.examined import step_mm
 from ..scans.scan import Scan
 
 RUNS = "iq-oth"  # runs of slices, with a labels.csv

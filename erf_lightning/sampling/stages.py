@@ -8,8 +8,9 @@ import numpy as np
 
 from ..anatomy.airless import Airless, airless_lung
 from ..anatomy.lungs import Section
-from ..anatomy.profile import Profile, lung_profile, lung_sections, step_mm
+from ..anatomy.profile import Profile, lung_profile, lung_sections
 from ..errors import ErfError
+from ..scans.examined import step_mm
 from ..scans.scan import Scan
 from .networks import Networks
 from .samplers import load_sampler
@@ -91,8 +92,9 @@ class StagedScan:
         indices = np.unique(np.asarray(indices))
         if not len(indices) or indices.dtype.kind not in "iu" or indices[0] < 0 or indices[-1] >= len(self):
             raise ErfError(f"the sampler {self.recipe.sampler} must pick whole numbers from 0 to len(scan) - 1.")
-        # Without a store to fill, only the picked slices need windowing.
-        images = self.images[indices] if self._shelf or "slices" in self._outputs else self.window(indices)
+        # Unless every slice is at hand, only the picked ones need windowing.
+        at_hand = "slices" in self._outputs or (self._shelf and self.recipe.keeps_slices)
+        images = self.images[indices] if at_hand else self.window(indices)
         return Sample(images, indices / max(1, len(self) - 1), indices)
 
     @cached_property

@@ -8,6 +8,7 @@ from typing import Any
 from ..disk import digest
 from ..errors import ScanError, some
 from .dicom.header import Frame, is_dicom, read_frames
+from .dicom.layouts import Layouts
 from .dicom.series import plain_text
 from .dicom.stacks import Stack, find_stacks
 from .files import File, Folder, Stamps, decoding, natural, pattern
@@ -28,17 +29,17 @@ def scans_in(listing: tuple[Folder, Stamps], keep: bool = False, anonymous: bool
         own = {name: stamps.get(name) or folder.stamp(name) for name in names}
         return Source("", kind, ((folder, "/".join(own)),), fingerprint(folder, own, series), series=series, **rest)
 
-    frames: list[Frame] = []
+    frames, layouts = list[Frame](), Layouts()
     found, images, unknown, damaged = [], {}, [], {}
     for name, (size, _) in stamps.items():
         if is_image(name, b""):  # these need no look inside, which in a zip is costly
             images[name] = size
             continue
         try:
-            with decoding(name), folder.open(name) as stream:
+            with decoding(name), folder.open(name, start_only=True) as stream:
                 start = stream.read(START_BYTES)
                 if is_dicom(start):
-                    frames += read_frames(File(folder, name), stream)
+                    frames += read_frames(File(folder, name), stream, layouts)
                 elif volume_format(name, start):
                     data = detached_data(text_header(start, stream))
                     beside = data == os.path.basename(data) != "" and folder.stamp(data)[0] >= 0

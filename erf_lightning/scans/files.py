@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
-from io import BytesIO
+from io import BufferedReader, BytesIO
 from math import prod
 from typing import IO, NamedTuple
 
@@ -32,7 +32,8 @@ class Folder(NamedTuple):
     def __str__(self) -> str:
         return os.path.join(self.path, *self.inner.strip("/").split("/")) if self.inner else self.path
 
-    def open(self, name: str) -> IO[bytes]:
+    def open(self, name: str, start_only: bool = False) -> IO[bytes]:
+        """With `start_only`, no more of a zip's member is unpacked than is read."""
         if self.inner is None:
             return open(os.path.join(self.path, name), "rb")
         archive = _archive(self.path)
@@ -40,8 +41,8 @@ class Folder(NamedTuple):
         if info.file_size > most_unpacked(info.compress_size):
             raise overpacked(name)
         member = archive.file.open(info)
-        if info.file_size > SMALL_BYTES:
-            return member
+        if start_only or info.file_size > SMALL_BYTES:
+            return BufferedReader(member)  # type: ignore[type-var]
         with member:  # seeking back in a compressed member would unpack it again
             return BytesIO(member.read(info.file_size))
 
@@ -61,8 +62,13 @@ class File(NamedTuple):
     folder: Folder
     name: str
 
-    def open(self) -> IO[bytes]:
-        return self.folder.open(self.name)
+    def open(self, start_only: bool = False) -> IO[bytes]:
+        return self.folder.open(self.name, start_only)
+
+    def read(self, start: int, count: int) -> bytes:
+        with self.open() as stream:
+            stream.seek(start)
+            return stream.read(count)
 
     def bytes_on_disk(self) -> int:
         path, inner = self.folder

@@ -16,10 +16,11 @@ from .files import Folder, Stamps, natural, walk
 from .source import Source, fingerprint
 
 MEMORY_VERSION = 3  # raise it when `scans_in` would answer otherwise
-BATCH_FILES = 50_000  # listed before they are opened
+BATCH_FILES = 50_000  # listed before they are opened; the headers of as many take 80 MB
 FILES_WORTH_PROCESSES = 5_000
 EMPTY = "the folder is empty. Copy the scan again."
 NOTHING = "it holds no DICOM, NIfTI, NRRD, MetaImage or slice images. Check the path, and that the copy ended."
+Look = Callable[[tuple[Folder, Stamps]], list[Source]]
 
 
 def find_scans(
@@ -33,19 +34,26 @@ def find_scans(
     """A Source for every scan, and one with a problem for each path that has none.
 
     The file `memory` spares a later call from opening files whose size and time are unchanged.
+    `keep` holds on to the first DICOM headers parsed, for the reader.
     `anonymous` keeps patient ids out of it, and out of the result.
     """
     saved = read_json(memory) if memory else None
     known = saved["folders"] if saved and saved.get("version") == MEMORY_VERSION else {}
     seen: dict[str, list[Source]] = {}
     sources: dict[str, Source] = {}
-    remembered = set(known)
+    remembered, opened = set(known), 0
+
+    def looker(files: int) -> Look:
+        nonlocal opened
+        opened += files
+        return partial(scans_in, keep=keep and opened <= BATCH_FILES, anonymous=anonymous)
+
     for path in (os.fspath(given) for given in paths):
         root = os.path.abspath(path)
         if not os.path.exists(root):
             found = [_nothing(Folder(root), "there is no such file or folder. Check the path.")]
         else:
-            found = list(_search(root, known, seen, workers, partial(scans_in, keep=keep, anonymous=anonymous)))
+            found = list(_search(root, known, seen, workers, looker))
             dicom = choose_series([s for s in found if s.series], series)
             found = dicom + [s for s in found if not s.series] or [_nothing(Folder(root), NOTHING)]
         for source in _named(found, path, root):
@@ -62,13 +70,14 @@ def _search(
     known: dict[str, list[list[object]]],
     seen: dict[str, list[Source]],
     workers: Workers,
-    look: Callable[[tuple[Folder, Stamps]], list[Source]],
+    looker: Callable[[int], Look],
 ) -> Iterator[Source]:
     keys, discs = [], []
     batch: list[tuple[Folder, Stamps]] = []
     waiting = 0
 
     def open_batch() -> None:
+        look = looker(waiting)
         if waiting > FILES_WORTH_PROCESSES and workers.count != 0:
             for listing, found in Workers(workers.count).run(look, batch, "Reading folders' headers"):
                 seen[fingerprint(*listing)] = (

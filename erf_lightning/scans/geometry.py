@@ -3,15 +3,19 @@
 Positions are in DICOM's patient space, in millimetres: x to the patient's left, y to the back, z to the head.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 
 from ..errors import ScanError
+from ..workers import threaded
 from .hounsfield import check_hounsfield
 from .numbering import middles
-from .scan import Grid, Scan, check_size
+from .scan import Grid, LazyScan, Scan, check_size
+from .slices import Fill, Slices
 
 AXES = np.array([[0, 0, -1], [0, 1, 0], [1, 0, 0]])  # where each axis of `Scan.voxels` points
 SAME_PLACE_MM = 0.02
@@ -26,11 +30,8 @@ class VoxelBuffer:
     """An empty volume. Readers fill `stored`, a view of it that is indexed as the file is."""
 
     voxels: np.ndarray
-    stored: np.ndarray
-    steps: np.ndarray  # (3, 3): the move that one index along each axis of `voxels` makes, in AXES' terms
-    stack_axis: int  # the axis of `voxels` along which the file's planes follow each other
-    reverse: bool  # whether they do so backwards
-    long_axis: int  # the axis of `stored` that runs between head and feet
+    order: list[int]  # for each of its axes, that of `stored`
+    signs: np.ndarray  # and -1 if that runs backwards
     origin: np.ndarray  # of `stored`, in patient space
     stored_steps: np.ndarray
 
@@ -44,36 +45,83 @@ class VoxelBuffer:
         cosines = np.abs(steps) / sizes[:, None]
         order = list(max(permutations(range(3)), key=lambda axes: cosines[axes, range(3)].sum()))
         signs = np.where(steps[order, range(3)] < 0, -1, 1)
-        voxels = np.empty([shape[axis] for axis in order], np.int16)
-        stored = voxels[:: signs[0], :: signs[1], :: signs[2]].transpose(np.argsort(order))
-        axis = order.index(0)
-        return cls(voxels, stored, steps[order] * signs[:, None], axis, signs[axis] < 0, order[0], origin, stored_steps)
+        voxels = np.empty([shape[axis] for axis in order], np.int16)  # which takes no memory until it is filled
+        return cls(voxels, order, signs, origin, stored_steps)
+
+    @property
+    def stored(self) -> np.ndarray:
+        return self._as_stored(self.voxels)
+
+    @property
+    def stack_axis(self) -> int:
+        """The axis of `voxels` along which the file's planes follow each other."""
+        return self.order.index(0)
 
     def scan(self, notes: list[str], depths: np.ndarray | None = None) -> Scan:
         """The filled volume. `depths` are the planes' positions in steps, where they are uneven."""
-        check_hounsfield(self.voxels)
-        voxels, steps, last = self.voxels, self.steps, np.subtract(self.stored.shape, 1.0)
+        voxels, steps, axis = self.voxels, self._steps(), self.stack_axis
+        check_hounsfield(Scan(voxels, self._spacing(steps)))
         if depths is not None:
-            voxels = _respace(voxels, self.stack_axis, depths[-1] - depths[::-1] if self.reverse else depths)
-            last[0] = depths[-1]
-        units = steps / np.linalg.norm(steps, axis=1, keepdims=True)
+            voxels = _respace(voxels, axis, depths[-1] - depths[::-1] if self.signs[axis] < 0 else depths)
+        if turn := self._tilt(voxels.shape):
+            notes.append(f"The slices were tilted by {turn} degrees, and were resampled upright.")
+            voxels, steps = _upright(voxels, np.linalg.inv(steps).T * np.diag(steps)), np.diag(np.diag(steps))
+        return Scan(voxels, notes=notes, **self._placed(voxels.shape, steps, depths))
+
+    def lazy_scan(
+        self, fill: Fill, doubtful: Callable[[], np.ndarray], notes: list[str], depths: np.ndarray | None = None
+    ) -> Scan:
+        """`fill` writes one of the file's planes, and `doubtful` flags those for Slices.
+
+        Where a slice is made from several planes, all are read at once.
+        """
+        if self.stack_axis or depths is not None or self._tilt(self.voxels.shape):
+            threaded(lambda plane: fill(plane, self.stored[plane]), range(len(self.stored)))
+            return self.scan(notes, depths)
+        planes, shape = range(len(self.voxels))[:: self.signs[0]], self.voxels.shape
+
+        def fill_slice(index: int, out: np.ndarray) -> None:
+            fill(planes[index], self._as_stored(out[None])[0])
+
+        slices = Slices(shape, np.int16, fill_slice, np.flatnonzero(doubtful()[:: self.signs[0]]).tolist())
+        check_hounsfield(scan := LazyScan(slices, notes=notes, **self._placed(shape, self._steps(), None)))
+        return scan
+
+    def _as_stored(self, voxels: np.ndarray) -> np.ndarray:
+        return voxels[:: self.signs[0], :: self.signs[1], :: self.signs[2]].transpose(
+            [*map(self.order.index, range(3))]
+        )
+
+    def _steps(self) -> np.ndarray:
+        """(3, 3): the move that one index along each axis of `voxels` makes, in AXES' terms."""
+        return (self.stored_steps @ AXES.T)[self.order] * self.signs[:, None]
+
+    def _spacing(self, steps: np.ndarray) -> tuple[float, ...]:
+        return tuple(round(float(size), 3) for size in np.linalg.norm(steps, axis=1))
+
+    def _tilt(self, shape: tuple[int, ...]) -> str:
+        """In degrees, if it is enough to set the scan upright."""
+        units = self._steps() / np.linalg.norm(self._steps(), axis=1, keepdims=True)
         shear = np.degrees(np.arcsin(np.abs(units @ units.T - np.eye(3)).max()))
         turn = np.degrees(np.arccos(np.diag(units).min().clip(max=1)))
-        if min(voxels.shape) > 1 and (shear > SHEAR_DEGREES or turn > TURN_DEGREES):
-            notes.append(f"The slices were tilted by {turn:.0f} degrees, and were resampled upright.")
-            voxels, steps = _upright(voxels, np.linalg.inv(steps).T * np.diag(steps)), np.diag(np.diag(steps))
+        return f"{turn:.0f}" if min(shape) > 1 and (shear > SHEAR_DEGREES or turn > TURN_DEGREES) else ""
+
+    def _placed(self, shape: tuple[int, ...], steps: np.ndarray, depths: np.ndarray | None) -> dict[str, Any]:
+        """The fields of a Scan that say where it lies."""
+        last = np.subtract(self.stored.shape, 1.0)
+        if depths is not None:
+            last[0] = depths[-1]
         middle = self.origin + last / 2 @ self.stored_steps  # which neither resampling moves
         affine = np.eye(4)
-        affine[:3] = np.c_[(steps @ AXES).T, middle - np.subtract(voxels.shape, 1) / 2 @ steps @ AXES]
-        spacing = tuple(round(float(size), 3) for size in np.linalg.norm(steps, axis=1))
+        affine[:3] = np.c_[(steps @ AXES).T, middle - np.subtract(shape, 1) / 2 @ steps @ AXES]
         stored_affine = np.vstack([np.c_[self.stored_steps.T, self.origin], [0, 0, 0, 1]])
         source_grid = Grid(tuple(round(index) + 1 for index in last), stored_affine)
-        return Scan(voxels, spacing, notes, affine=affine, source_grid=source_grid)
+        return {"spacing": self._spacing(steps), "affine": affine, "source_grid": source_grid}
 
     def nearest_planes(self, scan: Scan, depths: np.ndarray | None = None) -> list[int]:
         """For each slice, the index nearest its middle, along the file's axis that runs between head and feet."""
-        places = ((middles(scan) - self.origin) @ np.linalg.inv(self.stored_steps))[:, self.long_axis]
-        planes = np.arange(self.stored.shape[self.long_axis])
+        places = ((middles(scan) - self.origin) @ np.linalg.inv(self.stored_steps))[:, self.order[0]]
+        planes = np.arange(self.stored.shape[self.order[0]])
         return np.interp(places, planes if depths is None else depths, planes).round().astype(int).tolist()
 
 

@@ -3,7 +3,8 @@
 import numpy as np
 
 from ..errors import ScanError
-from .scan import AIR_HU
+from .examined import examined_slices
+from .scan import AIR_HU, Scan
 
 AIR_BELOW_HU = -700
 SOFT_TISSUE_HU = (-200, 200)
@@ -28,7 +29,7 @@ def rescale(stored: np.ndarray, slope: float, intercept: float, out: np.ndarray)
 
 
 def sparse(voxels: np.ndarray) -> np.ndarray:
-    """A few tens of thousands of voxels from all over the volume."""
+    """About 32 values along each axis."""
     return voxels[tuple(slice(None, None, max(1, size // 32)) for size in voxels.shape)]
 
 
@@ -39,8 +40,8 @@ def is_hounsfield(values: np.ndarray) -> bool:
     return bool(air.mean() >= LEAST_AIR and soft.mean() >= LEAST_SOFT_TISSUE and bone.mean() <= MOST_BONE)
 
 
-def check_hounsfield(voxels: np.ndarray) -> None:
-    values = sparse(voxels)
+def check_hounsfield(scan: Scan) -> None:
+    values = np.array([sparse(plane) for plane in scan.planes(sparse(examined_slices(scan)))])
     if not is_hounsfield(values):
         raise ScanError(
             f"its values run from {values.min()} to {values.max()} and are not Hounsfield units, which put "

@@ -1,8 +1,11 @@
 """A folder of PNG, JPEG, BMP or TIFF slices -> Scan."""
 
+import os
 import re
-import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageOps
@@ -12,10 +15,12 @@ from ..grouping import grouped
 from ..workers import threaded
 from .files import File, check_packing, decoding, pattern
 from .hounsfield import is_hounsfield, rescale, sparse
-from .scan import Acquisition, Scan, SourceImage
+from .scan import Acquisition, LazyScan, Scan, SourceImage
+from .slices import Slices, too_small
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
 MARKERS = (b"\x89PNG", b"\xff\xd8\xff", b"II*\0", b"MM\0*")
+ENDS = {"PNG": b"IEND\xaeB`\x82", "JPEG": b"\xff\xd9"}  # the other formats have no mark, and are read whole
 OFFSETS = (32768, 1024, 0)  # what exporters add so that Hounsfield units fit 16 unsigned bits
 COPY = re.compile(r"( \(\d+\)| - copy| copy)(?=\.\w+$)", re.IGNORECASE)
 
@@ -40,32 +45,45 @@ def image_stacks(sizes: dict[str, int]) -> tuple[list[list[str]], list[str]]:
 def read_images(files: list[File], notes: list[str]) -> Scan:
     """`files` are in the order of their numbers, which the slices keep."""
     _check_numbers([file.name for file in files], notes)
-    with warnings.catch_warnings(action="ignore"):
-        with decoding(files[0].name), files[0].open() as stream, Image.open(stream) as image:
-            check_packing((len(files), *image.size), files)
-            ImageOps.exif_transpose(image, in_place=True)
-            size, deep, kind = image.size, _deep(image), str(image.format)
-        voxels = np.empty((len(files), *size[::-1]), np.uint16 if deep else np.uint8)
+    with _opened(files[0]) as image:
+        check_packing((len(files), *image.size), files)
+        stored_size = image.size
+        ImageOps.exif_transpose(image, in_place=True)
+        size, deep, kind = image.size, _deep(image), str(image.format)
 
-        def read(index: int) -> None:
-            name = files[index].name
-            with decoding(name), files[index].open() as stream, Image.open(stream) as image:
-                if sorted(image.size) == sorted(size):  # any other is refused before it is decoded
-                    ImageOps.exif_transpose(image, in_place=True)
-                if image.size != size or _deep(image) != deep:
-                    raise ScanError(
-                        f"{name} differs from {files[0].name} in size or bit depth. Keep one scan to a folder."
-                    )
-                if getattr(image, "n_frames", 1) > 1:
-                    raise ScanError(f"{name} holds several images. Save one slice to a file.")
-                voxels[index] = np.asarray(image if deep or image.mode == "L" else image.convert("L"))
+    def fill(index: int, out: np.ndarray) -> None:
+        name = files[index].name
+        with _opened(files[index]) as image:
+            if sorted(image.size) == sorted(size):  # any other is refused before it is decoded
+                ImageOps.exif_transpose(image, in_place=True)
+            if image.size != size or _deep(image) != deep:
+                raise ScanError(f"{name} differs from {files[0].name} in size or bit depth. Keep one scan to a folder.")
+            if getattr(image, "n_frames", 1) > 1:
+                raise ScanError(f"{name} holds several images. Save one slice to a file.")
+            out[:] = np.asarray(image if deep or image.mode == "L" else image.convert("L"))
 
-        threaded(read, range(len(files)))
+    def is_plain(file: File) -> bool:
+        """Whether it is like the first, and ends as it should."""
+        with _opened(file) as image:
+            alike = (image.size, _deep(image), getattr(image, "n_frames", 1)) == (stored_size, deep, 1)
+            image.fp.seek(-8, os.SEEK_END)
+            return alike and image.fp.read().endswith(ENDS.get(image.format, ()))
+
+    shape, images = (len(files), *size[::-1]), [SourceImage(file.name) for file in files]
+    known: dict[str, Any] = {"notes": notes, "acquisition": Acquisition(kind), "source_images": images}
     if deep:
-        voxels = _hounsfield(voxels, notes)
-    else:
-        notes.append("Assumed that the 8-bit images show a lung window.")
-    return Scan(voxels, None, notes, Acquisition(kind), source_images=[SourceImage(file.name) for file in files])
+        return Scan(_hounsfield(Slices(shape, np.uint16, fill, []).whole(), notes), **known)
+    notes.append("Assumed that the 8-bit images show a lung window.")
+    if kind not in ENDS:
+        return Scan(Slices(shape, np.uint8, fill, []).whole(), **known)
+    doubtful = ~np.array(list(map(is_plain, files))) | too_small([file.bytes_on_disk() for file in files])
+    return LazyScan(Slices(shape, np.uint8, fill, np.flatnonzero(doubtful).tolist()), **known)
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[Any]:
+    with decoding(file.name), file.open() as stream, Image.open(stream) as image:
+        yield image
 
 
 def _deep(image: Image.Image) -> bool:

@@ -1,14 +1,17 @@
 """A CT volume in the one orientation that the rest of ERF knows."""
 
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 import xxhash
 
 from ..errors import ScanError
+from .slices import Slices, telling_row
 
 MOST_VOXELS = 4_000_000_000
 AIR_HU = -1024  # anything lower is padding, and is read as this
@@ -51,7 +54,7 @@ class Scan:
     millimetres along the same axes. `affine` takes (slice, row, column, 1) to DICOM's patient space: millimetres to
     the patient's left, back and head. Both are None for image stacks, which record neither size nor side.
 
-    Code that needs only some slices takes `shape` and `plane`, not `voxels`.
+    Code that needs only some slices takes `shape` and `planes`, not `voxels`, so that a LazyScan decodes no others.
     """
 
     voxels: np.ndarray
@@ -77,16 +80,76 @@ class Scan:
     def plane(self, index: int) -> np.ndarray:
         return self.voxels[index]
 
+    def planes(self, indices: Iterable[int]) -> list[np.ndarray]:
+        return [self.voxels[index] for index in indices]
+
+    @property
+    def doubtful(self) -> list[int]:
+        """Slices that may be blank."""
+        rows = self.voxels[:, telling_row(self.shape[1])]
+        return np.flatnonzero(rows.min(axis=1) == rows.max(axis=1)).tolist()
+
     @property
     def hounsfield(self) -> bool:
         return self.voxels.dtype == np.int16
 
-    def digest(self) -> str:
-        """Names the pixels, whatever files they came from."""
-        state = xxhash.xxh3_128(str(self.voxels.shape).encode())
-        for plane in self.voxels:
+    def digest(self, indices: Iterable[int] | None = None) -> str:
+        """Names the pixels, whatever files they came from: all of them, or those of some slices."""
+        state = xxhash.xxh3_128(str(self.shape).encode())
+        for plane in self.voxels if indices is None else self.planes(indices):
             state.update(np.ascontiguousarray(plane).data)
         return state.hexdigest()
+
+    def whole(self) -> "Scan":
+        return Scan(*(getattr(self, each.name) for each in fields(Scan)))
+
+    def changed(self, **values: Any) -> "Scan":
+        return replace(self, **values)
+
+    def reverse(self) -> None:
+        """In place."""
+        for index in range(len(self) // 2):
+            self.voxels[[index, -1 - index]] = self.voxels[[-1 - index, index]]
+        self.source_images.reverse()
+
+
+class LazyScan(Scan):
+    """It needs its files for as long as it is used."""
+
+    slices: Slices
+
+    def __init__(self, slices: Slices, **values: Any) -> None:
+        vars(self).update(vars(Scan(np.zeros((1, 1, 1), slices.dtype), **values)), slices=slices)
+        del vars(self)["voxels"]
+
+    @cached_property
+    def voxels(self) -> np.ndarray:  # type: ignore[override]
+        return self.slices.whole()
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.slices.shape
+
+    def plane(self, index: int) -> np.ndarray:
+        return self.slices[index]
+
+    def planes(self, indices: Iterable[int]) -> list[np.ndarray]:
+        return self.slices.take(list(indices))
+
+    @property
+    def doubtful(self) -> list[int]:
+        return self.slices.doubtful
+
+    @property
+    def hounsfield(self) -> bool:
+        return self.slices.dtype == np.int16
+
+    def changed(self, **values: Any) -> Scan:
+        return LazyScan(self.slices, **{each.name: getattr(self, each.name) for each in fields(Scan)[1:]} | values)
+
+    def reverse(self) -> None:
+        self.slices.reverse()
+        self.source_images.reverse()
 
 
 def to_grey(plane: np.ndarray, window: tuple[int, int]) -> np.ndarray:

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import tempfile
-from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Any
@@ -18,6 +17,7 @@ from .files import File, check_packing, decoding
 from .geometry import VoxelBuffer
 from .hounsfield import rescale
 from .scan import Acquisition, Scan, SourceImage, check_size
+from .slices import is_flat, telling_row
 
 SUFFIXES = {
     ".nii": "NIfTI",
@@ -75,16 +75,18 @@ def read_volume(files: list[File], notes: list[str]) -> Scan:
         kind = volume_format(files[0].name, start) or "NIfTI"
         if kind != "NIfTI":
             buffer = _read_itk(files, kind, text_header(start, stream))
+            scan = buffer.scan(notes)
         else:
             stream.seek(0)
             with igzip.open(stream) if start.startswith(GZIP) else stream as unpacked:
-                buffer = _read_nifti(files, unpacked, notes)
-    scan = buffer.scan(notes)
+                seeks = not start.startswith(GZIP) and files[0].folder.inner is None
+                buffer, scan = _read_nifti(files, unpacked, seeks, notes)
     images = [SourceImage(files[0].name, number=plane + 1) for plane in buffer.nearest_planes(scan)]
-    return replace(scan, acquisition=Acquisition(kind), source_images=images)
+    return scan.changed(acquisition=Acquisition(kind), source_images=images)
 
 
-def _read_nifti(files: list[File], stream: IO[bytes], notes: list[str]) -> VoxelBuffer:
+def _read_nifti(files: list[File], stream: IO[bytes], seeks: bool, notes: list[str]) -> tuple[VoxelBuffer, Scan]:
+    """A file that `seeks` gives its planes when they are used. A packed one must be read through."""
     import nibabel
 
     start = stream.read(348)
@@ -102,17 +104,37 @@ def _read_nifti(files: list[File], stream: IO[bytes], notes: list[str]) -> Voxel
     *axes, origin = _nifti_affine(header, notes)[:3].T * RAS_TO_LPS * millimetres
     buffer = VoxelBuffer.of(shape[::-1], origin, np.array(axes[::-1]))
     slope, intercept = header.get_slope_inter()
-    stream.seek(max(header.get_data_offset(), len(start) + 4))
-    count = max(1, CHUNK_BYTES // (shape[0] * shape[1] * dtype.itemsize))
+    slope, intercept, offset = slope or 1, intercept or 0, max(header.get_data_offset(), len(start) + 4)
+    row = shape[0] * dtype.itemsize
+    size = row * shape[1]
+
+    def fill(plane: int, out: np.ndarray) -> None:
+        with decoding(files[0].name):
+            stored = np.frombuffer(files[0].read(offset + plane * size, size), dtype).reshape(out.shape)
+            rescale(stored, slope, intercept, out)
+
+    def doubtful() -> np.ndarray:
+        flags = np.zeros(shape[2], bool)
+        for plane in range(shape[2]):
+            stream.seek(offset + plane * size + telling_row(shape[1]) * row)
+            flags[plane] = is_flat(stream.read(row), dtype.itemsize)
+        return flags
+
+    if seeks:
+        if files[0].bytes_on_disk() < offset + shape[2] * size:
+            raise EOFError
+        return buffer, buffer.lazy_scan(fill, doubtful, notes)
+    stream.seek(offset)
+    count = max(1, CHUNK_BYTES // size)
     chunks = np.empty((count, *buffer.stored.shape[1:]), dtype)
     for first in range(0, shape[2], count):
         planes = buffer.stored[first : first + count]
         chunk = chunks[: len(planes)]
         if stream.readinto(chunk.reshape(-1).view(np.uint8)) != chunk.nbytes:  # type: ignore[attr-defined]
             raise EOFError
-        _fill(chunk, slope or 1, intercept or 0, planes)
+        _fill(chunk, slope, intercept, planes)
     stream.read(1)  # gzip checks its checksum only at the end
-    return buffer
+    return buffer, buffer.scan(notes)
 
 
 def _nifti_affine(header: Any, notes: list[str]) -> np.ndarray:

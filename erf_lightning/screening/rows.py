@@ -32,7 +32,7 @@ class Screened:
     further: list[tuple[int, tuple[float, float]]] = field(default_factory=list)
     sides: bool = False  # whether the files record right and left
     slices: int | None = None
-    pixels: str = ""  # their digest
+    pixels: str = ""  # the digest of its slices examined
     revision: int = 1  # of the rules that judged it
     stages: dict[str, int] = field(default_factory=dict)  # their revisions
 

@@ -1,6 +1,7 @@
 """A trained model, ready to screen scans."""
 
 import os
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 
 from ..anatomy.chest import judge_chest
 from ..devices import resolve_device
-from ..reader import read_scan
+from ..reader import open_scan
 from ..sampling.networks import Networks
 from ..sampling.stages import StagedScan
 from ..sampling.table import Output
@@ -63,7 +64,8 @@ class Screener:
 
     def predict(self, scan: Scan | str | os.PathLike[str]) -> Result:
         """Raises ScanError for a path that cannot be read. A scan that is no chest is `not scored`."""
-        return self.explain(scan if isinstance(scan, Scan) else read_scan(scan))[0]
+        with nullcontext(scan) if isinstance(scan, Scan) else open_scan(scan) as opened:
+            return self.explain(opened)[0]
 
     def explain(self, scan: Scan) -> tuple[Result, np.ndarray | None]:
         """The result, and its key slices, windowed."""

@@ -8,11 +8,13 @@ from ..anatomy.chest import REVISION, Verdict
 from ..device_owner import owning
 from ..disk import digest, read_json, write_json
 from ..errors import ScanError
-from ..reader import read_source
+from ..reader import open_source
 from ..runs import claim_subfolder
 from ..sampling.samplers import SAMPLERS
 from ..sampling.table import STAGES
+from ..scans.examined import examined_slices
 from ..scans.find import find_scans
+from ..scans.scan import Scan
 from ..scans.source import Source
 from ..workers import Workers
 from .exporting import OWN_NAMES, Exporter, Scored, export, is_done
@@ -79,7 +81,7 @@ def update_worklist(
     for kind in exporters:
         claim_subfolder(state.parent, kind, OWN_NAMES)
     move_old_pictures(state)
-    sources = find_scans(paths, series, state / "folders.json", Workers(workers.count), anonymous=True)
+    sources = find_scans(paths, series, state / "folders.json", Workers(workers.count), keep=True, anonymous=True)
     files = {row_file(state, source): source for source in sources}
     todo = [source for file, source in files.items() if not _settled(file, source, model, list(exporters))]
     facts_file = state / f"model-facts-{digest(model.digest, _stage_revisions(), ModelFacts._fields)}.json"
@@ -138,12 +140,16 @@ def _newest_keep_their_names(rows: list[WorklistRow]) -> list[WorklistRow]:
 
 
 def _screen(model: ScreenerPlan, exporters: dict[str, Exporter], source: Source) -> tuple[Outcome, ModelFacts]:
-    screener = model.screener()
+    facts = model.facts()
     try:
-        scan = read_source(source)
+        with open_source(source) as scan:
+            return _outcome(model, exporters, source, scan), facts
     except ScanError as error:
-        return _unreadable(error), model.facts()
-    result, images = screener.explain(scan)
+        return _unreadable(error), facts
+
+
+def _outcome(model: ScreenerPlan, exporters: dict[str, Exporter], source: Source, scan: Scan) -> Outcome:
+    result, images = model.screener().explain(scan)
     pictures = Pictures() if images is None else pictures_of(result, scan, images)
     screened = Screened(
         result.without_evidence(),
@@ -156,7 +162,7 @@ def _screen(model: ScreenerPlan, exporters: dict[str, Exporter], source: Source)
         further=pictures.further,
         sides=bool(scan.spacing),
         slices=len(scan),
-        pixels=scan.digest(),
+        pixels=scan.digest(examined_slices(scan)),
         revision=REVISION,
         stages=_stage_revisions(),
     )
@@ -164,7 +170,7 @@ def _screen(model: ScreenerPlan, exporters: dict[str, Exporter], source: Source)
     about = " ".join([f"The model was trained on {facts.training}.", *facts.warnings])
     scored = Scored(source, scan, result, origin, model.short_name, about)
     exports = {kind: export(exporter, scored) for kind, exporter in exporters.items()}
-    return Outcome(screened, pictures.files, exports), facts
+    return Outcome(screened, pictures.files, exports)
 
 
 def _unreadable(error: ScanError) -> Outcome:

@@ -120,7 +120,7 @@ def test_an_archive_that_is_not_read_is_still_reported(chest):
 
 
 def test_a_missing_permission_is_not_remembered(chest, monkeypatch):
-    def denied(folder, name):
+    def denied(*_, **__):
         raise PermissionError
 
     save_dicom(chest, "scan")

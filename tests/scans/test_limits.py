@@ -71,7 +71,7 @@ def test_a_scan_under_a_thousand_folders_is_found_and_joined(chest):
 
 
 @pytest.mark.parametrize("error", [MemoryError(), RuntimeError("ITK ERROR: Failed to allocate memory for image.")])
-@pytest.mark.parametrize("where", ["erf_lightning.scans.volumes._fill", "erf_lightning.cli.check.lung_profile"])
+@pytest.mark.parametrize("where", ["erf_lightning.scans.volumes.rescale", "erf_lightning.cli.check.lung_profile"])
 def test_running_out_of_memory_is_called_that(chest, monkeypatch, where, error):
     def fail(*args):
         raise error

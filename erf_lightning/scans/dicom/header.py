@@ -3,6 +3,7 @@
 import os
 import warnings
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from io import BytesIO
@@ -16,6 +17,7 @@ from pydicom.valuerep import TEXT_VR_DELIMS
 
 from ..files import File, most_unpacked, overpacked
 from ..scan import check_size
+from .layouts import Layouts
 
 KEYWORDS = """SOPClassUID SOPInstanceUID ImageType Modality PatientID StudyInstanceUID StudyDate SeriesInstanceUID
 SeriesNumber SeriesDescription BodyPartExamined Manufacturer ManufacturerModelName ConvolutionKernel
@@ -25,7 +27,7 @@ SamplesPerPixel PhotometricInterpretation BitsAllocated BitsStored HighBit Pixel
 PixelPaddingValue PixelPaddingRangeLimit TransferSyntaxUID MediaStorageSOPClassUID AccessionNumber
 LossyImageCompression FrameType VolumeBasedCalculationTechnique PatientAge PatientBirthDate PatientSex"""
 NAMES = {keyword_dict[keyword]: keyword for keyword in KEYWORDS.split()}
-CHARACTER_SET = 0x00080005
+SYNTAX, CHARACTER_SET = 0x00020010, 0x00080005
 SHARED, PER_FRAME = 0x52009229, 0x52009230  # Enhanced CT's functional groups
 GROUPS = (
     "PlanePositionSequence",
@@ -59,34 +61,45 @@ def is_dicom(start: bytes) -> bool:
     return start[128:132] == b"DICM" or (bare and b"1.2.840.10008." in start)
 
 
-def read_frames(file: File, stream: IO[bytes]) -> list[Frame]:
+def read_frames(file: File, stream: IO[bytes], layouts: Layouts) -> list[Frame]:
     """The file's images: none for a report, a directory, a structure set or a map of floats."""
+    if known := layouts.find(stream):  # only a plain image's header is learnt, up to the tag of its pixels
+        return _frames(file, _values(known[0]), known[1] - 4)
     stream.seek(128)
     stream.seek(132 if stream.read(4) == b"DICM" else 0)
-    meta = _values(_elements(stream, little_endian=True, before=0x00030000))
-    syntax = meta.get("TransferSyntaxUID", uid.ImplicitVRLittleEndian)
-    if syntax == uid.DeflatedExplicitVRLittleEndian:
+    meta = _elements(stream, little_endian=True, before=0x00030000)
+    syntax = _values(_bytes_of(meta)).get("TransferSyntaxUID")
+    if deflated := syntax == uid.DeflatedExplicitVRLittleEndian:
         stream = _inflated(file, stream.read())
+    little_endian = syntax != uid.ExplicitVRBigEndian
     with warnings.catch_warnings(action="ignore"):
-        elements = _elements(stream, syntax != uid.ExplicitVRBigEndian, before=FLOAT_PIXEL_DATA)
-        tags, offset = _values(elements), stream.tell()
-        kind = tags.get("SOPClassUID") or meta["MediaStorageSOPClassUID"]
+        elements = _elements(stream, little_endian, before=FLOAT_PIXEL_DATA)
+        offset, pixels = stream.tell(), stream.read(4)
+        elements = {tag: raw for tag, raw in elements.items() if tag != SYNTAX} | meta
+        tags = _values(_bytes_of(elements), little_endian)
+        kind = tags.get("SOPClassUID") or tags["MediaStorageSOPClassUID"]
         # A file that was cut within this very element holds the start of CT's class.
         image = "Rows" in tags or "Image" in uid.UID(kind).name or uid.EnhancedCTImageStorage.startswith(kind)
         if not image:
             return []
-        if (pixels := stream.read(4)) not in PIXEL_DATA_TAGS:
+        if pixels not in PIXEL_DATA_TAGS:
             if pixels in FLOAT_DATA_TAGS or kind in PIXELS_OPTIONAL:
                 return []
             raise EOFError("the file ends before its pixels")
-        count = int(tags.get("NumberOfFrames", 1))
-        check_size((count, int(tags["Rows"]), int(tags["Columns"])))
-        each = []
-        if SHARED in elements or PER_FRAME in elements:
-            data = Dataset({element.tag: element for element in elements.values()})
-            for shared in data.get("SharedFunctionalGroupsSequence") or []:
-                tags |= _group_values(shared)
-            each = [_group_values(item) for item in data.get("PerFrameFunctionalGroupsSequence") or []]
+        if SHARED not in elements and PER_FRAME not in elements:
+            if little_endian and not deflated:
+                layouts.learn(stream, elements, offset + 4, {*NAMES, CHARACTER_SET}, SYNTAX)
+            return _frames(file, tags, offset)
+        data = Dataset({element.tag: element for element in elements.values()})
+        for shared in data.get("SharedFunctionalGroupsSequence") or []:
+            tags |= _group_values(shared, little_endian)
+        groups = data.get("PerFrameFunctionalGroupsSequence") or []
+        return _frames(file, tags, offset, [_group_values(item, little_endian) for item in groups])
+
+
+def _frames(file: File, tags: dict[str, Any], offset: int, each: Sequence[dict[str, Any]] = ()) -> list[Frame]:
+    count, syntax = int(tags.get("NumberOfFrames", 1)), tags.get("TransferSyntaxUID", uid.ImplicitVRLittleEndian)
+    check_size((count, int(tags["Rows"]), int(tags["Columns"])))
     if each and len(each) != count:
         raise ValueError("frames and functional groups differ in number")
     if not each and count > 1:  # a plain multi-frame image places only its first frame
@@ -110,17 +123,23 @@ def _elements(stream: Any, little_endian: bool, before: int) -> dict[int, Any]:
     return {int(element.tag): element for element in found}
 
 
-def _group_values(item: Dataset) -> dict[str, Any]:
+def _group_values(item: Dataset, little_endian: bool) -> dict[str, Any]:
     groups = (group for name in GROUPS for group in item.get(name) or [])
-    return _values({int(tag): raw for group in groups for tag, raw in group.items()})
+    return _values(_bytes_of({int(tag): raw for group in groups for tag, raw in group.items()}), little_endian)
 
 
-def _values(elements: dict[int, Any]) -> dict[str, Any]:
+def _bytes_of(elements: dict[int, Any]) -> dict[int, bytes]:
+    return {tag: elements[tag].value for tag in elements.keys() & {*NAMES, CHARACTER_SET}}
+
+
+def _values(raws: dict[int, bytes], little_endian: bool = True) -> dict[str, Any]:
     """Most elements repeat from slice to slice, so each distinct one is converted once."""
-    charset = getattr(elements.get(CHARACTER_SET), "value", None) or b""
-    raws = ((tag, elements[tag]) for tag in elements.keys() & NAMES.keys())
-    values = ((NAMES[tag], _convert(tag, raw.value, raw.is_little_endian, charset)) for tag, raw in raws if raw.value)
-    return {name: value for name, value in values if value != ""}
+    charset = raws.pop(CHARACTER_SET, None) or b""
+    return {
+        NAMES[tag]: value
+        for tag, raw in raws.items()
+        if raw and (value := _convert(tag, raw, little_endian, charset)) != ""
+    }
 
 
 @lru_cache(maxsize=4096)

@@ -14,8 +14,10 @@ from pydicom.encaps import generate_frames
 from pydicom.pixels.utils import get_j2k_parameters
 
 from ...errors import ScanError
+from ..files import decoding
 from ..hounsfield import rescale
 from ..scan import AIR_HU
+from ..slices import is_flat, telling_row
 from .header import Frame
 
 NATIVE = {
@@ -33,6 +35,7 @@ CODECS: dict[str, str] = {
 DENSEST_HU = 3071  # the top of CT's usual scale
 LEAST_PADDING = 0.001  # of a slice, in one piece
 JPEG_LS_FRAME = re.compile(rb"\xff\xf7\0\x0b(.)", re.DOTALL)  # the header of a grey image, up to its precision
+END_OF_IMAGE = b"\xff\xd9"
 END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
 
 
@@ -65,6 +68,34 @@ def encoded_frames(frame: Frame) -> list[Any]:
     return list(generate_frames(BytesIO(data), number_of_frames=count))
 
 
+def look_at_file(frame: Frame) -> tuple[bool, int]:
+    """Without decoding its one image: whether that may be cut short or blank, and the bytes that it takes."""
+    file, syntax = frame.file, frame.syntax
+    size, packed = file.folder.stamp(file.name)[0], file.bytes_on_disk()
+    with decoding(file.name):
+        if syntax in CODECS:
+            tail = file.read(max(0, size - 16), 16)
+            return not (tail.endswith(END_OF_FRAGMENTS) and (syntax == uid.RLELossless or END_OF_IMAGE in tail)), packed
+        start, row, width = frame.offset + (8 if syntax == uid.ImplicitVRLittleEndian else 12), *_row_bytes(frame)
+        if syntax not in NATIVE or not 0 <= size - start - row * frame.tags["Rows"] <= 1:
+            return True, packed
+        return packed >= size and is_flat(file.read(start + row * telling_row(frame.tags["Rows"]), row), width), packed
+
+
+def look_at_bytes(frame: Frame, encoded: Any) -> tuple[bool, int]:
+    """The same for one of `encoded_frames`."""
+    if frame.syntax in CODECS:
+        return frame.syntax != uid.RLELossless and END_OF_IMAGE not in encoded[-8:], len(encoded)
+    row, width = _row_bytes(frame)
+    return is_flat(bytes(encoded[row * telling_row(frame.tags["Rows"]) :][:row]), width), len(encoded)
+
+
+def _row_bytes(frame: Frame) -> tuple[int, int]:
+    """Those of a row, and of one value."""
+    width = frame.tags["BitsAllocated"] // 8
+    return frame.tags["Columns"] * width, width
+
+
 def decode(frame: Frame, encoded: Any) -> np.ndarray:
     """One image's stored values, (rows, columns), with their sign and without the unused bits."""
     tags = frame.tags
@@ -77,7 +108,7 @@ def decode(frame: Frame, encoded: Any) -> np.ndarray:
         codec: Callable[..., Any] = getattr(imagecodecs, CODECS[frame.syntax])
         if frame.syntax == uid.RLELossless:
             stored = np.frombuffer(codec(encoded, word), word).reshape(shape)
-        elif b"\xff\xd9" not in encoded[-8:]:
+        elif END_OF_IMAGE not in encoded[-8:]:
             raise EOFError("the image has no end marker")
         else:
             stored = codec(encoded)

@@ -1,7 +1,7 @@
 """A stack of DICOM frames -> Scan."""
 
 import re
-from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ from pydicom import uid
 
 from ...errors import ScanError
 from ...grouping import grouped
-from ...workers import threaded
 from ..files import check_packing, decoding
 from ..geometry import VoxelBuffer, even_step
 from ..scan import Acquisition, Scan, SourceImage
+from ..slices import too_small
 from ..source import Source
 from .header import Frame, read_frames
-from .pixels import decode, encoded_frames, write_hounsfield
+from .layouts import Layouts
+from .pixels import decode, encoded_frames, look_at_bytes, look_at_file, write_hounsfield
 from .stacks import Stack, find_stacks
 
 OFF_LINE_MM = 1.5
@@ -32,14 +33,22 @@ def read_dicom(source: Source, notes: list[str]) -> Scan:
     shape = len(frames), tags["Rows"], tags["Columns"]
     check_packing(shape, {frame.file for frame in frames})
     buffer = VoxelBuffer.of(shape, np.array(tags["ImagePositionPatient"]), steps)
-    planes = dict(zip(frames, buffer.stored, strict=True))
+    # A file of many frames is read once, and whole.
+    shared = {
+        own[0].file: own[0] for own in grouped(frames, attrgetter("file")) if own[0].tags.get("NumberOfFrames", 1) > 1
+    }
+    held = dict(zip(shared, map(_encoded, shared.values()), strict=True))
 
-    def read_file(own: list[Frame]) -> None:
-        with decoding(own[0].file.name):
-            encoded = encoded_frames(own[0])
-            threaded(lambda f: write_hounsfield(f, decode(f, encoded[f.index]), planes[f]), own)
+    def fill(plane: int, out: np.ndarray) -> None:
+        frame = frames[plane]
+        with decoding(frame.file.name):
+            write_hounsfield(frame, decode(frame, (held.get(frame.file) or encoded_frames(frame))[frame.index]), out)
 
-    threaded(read_file, grouped(frames, lambda frame: frame.file))
+    def doubtful() -> np.ndarray:
+        looks = [look_at_bytes(f, held[f.file][f.index]) if f.file in held else look_at_file(f) for f in frames]
+        flags, sizes = zip(*looks, strict=True)
+        return np.array(flags) | too_small(sizes)
+
     acquisition = Acquisition(
         format=f"DICOM, {uid.UID(frames[0].syntax).name.partition(',')[0]}",
         scanner=f"{tags.get('Manufacturer', '')} {tags.get('ManufacturerModelName', '')}".strip(),
@@ -48,10 +57,15 @@ def read_dicom(source: Source, notes: list[str]) -> Scan:
         age=_age(tags),
         sex=tags.get("PatientSex", ""),
     )
-    scan = buffer.scan(notes, depths)
+    scan = buffer.lazy_scan(fill, doubtful, notes, depths)
     nearest = [] if buffer.stack_axis else buffer.nearest_planes(scan, depths)  # a coronal image is no slice
     images = [_source_image(frames[plane]) for plane in nearest]
-    return replace(scan, acquisition=acquisition, source_images=images)
+    return scan.changed(acquisition=acquisition, source_images=images)
+
+
+def _encoded(frame: Frame) -> list[Any]:
+    with decoding(frame.file.name):
+        return encoded_frames(frame)
 
 
 def _age(tags: dict[str, Any]) -> float | None:
@@ -109,10 +123,10 @@ def _stack(source: Source) -> Stack:
     if source.stack:
         return source.stack
     assert source.series
-    frames = []
+    frames, layouts = [], Layouts()
     for file in source.files:
-        with decoding(file.name), file.open() as stream:
-            frames += read_frames(file, stream)
+        with decoding(file.name), file.open(start_only=True) as stream:
+            frames += read_frames(file, stream, layouts)
     stacks = [stack for stack in find_stacks(frames) if len(stack.frames) == source.slices]
     if not stacks:
         raise ScanError("its folders hold slices of differing size or direction. Export the series again.")
