@@ -53,6 +53,11 @@ class Recipe:
         return self.sampler not in SAMPLERS
 
     @property
+    def keeps_slices(self) -> bool:
+        """Whether the store has every slice. The evidence model has no use for them: it crops from the files."""
+        return not self.patches or self.own_sampler or SAMPLERS[self.sampler].embeds
+
+    @property
     def pooled(self) -> bool:
         return self.frozen and not self.patches
 

@@ -88,7 +88,7 @@ def patches(scan: StagedScan) -> Output:
 
 
 STAGES = {
-    "slices": Stage(slices, (), ("window", "size"), revision=1),
+    "slices": Stage(slices, (), ("window", "size"), revision=1, needs="keeps_slices"),
     "lungs": Stage(lungs, (), (), revision=1),
     "embeddings": Stage(
         embeddings,
@@ -124,7 +124,7 @@ def follows_sampler(stage: str) -> bool:
 
 def revisions(name: str, recipe: Recipe) -> dict[str, int]:
     """Of the stages that this one rests on. First revisions are left out, as they were before stages had any."""
-    used = [each for each in ancestry(name) if each in stages_of(recipe)]
+    used = [each for each in ancestry(name) if each in ("slices", *stages_of(recipe))]  # picks are windowed as they are
     numbers = {each: STAGES[each].revision for each in used}
     if "sample" in used and not recipe.own_sampler:
         numbers["sampler"] = SAMPLERS[recipe.sampler].revision

@@ -69,7 +69,8 @@ class _Shelf:
         return None
 
     def put(self, stage: str, output: Output) -> None:
-        self.store.write(self.groups[stage], self.keys[stage], output)
+        if stage in self.groups:
+            self.store.write(self.groups[stage], self.keys[stage], output)
 
 
 def build(cohort: Cohort, store: Store, networks: NetworkPlan, workers: Workers) -> tuple[list[Entry], list[Exclusion]]:
@@ -148,5 +149,6 @@ def _current_record(store: Store, source: Source) -> Record | None:
         return record
     if source.unchanged():
         return None
-    store.write_record(source.fingerprint, record := judged_again(store, record))
+    with suppress(ScanError):  # without its slices too, the verdict that it has must stand
+        store.write_record(source.fingerprint, record := judged_again(store, record))
     return record

@@ -64,6 +64,8 @@ def unused(store: Store) -> list[Path]:
     keys |= {*map(stand_in_key, keys), *saved_samples(store).values()}
     records = set(map(store.record_path, fingerprints))
     found = [path for path in store.path.glob("sources/[!.]*") if path not in records]
+    if not all(os.path.exists(case.source.parts[0][0].path) for case in cohort.cases):  # they may be all that is left
+        groups = groups + [group.name for group in store.groups() if group.name.startswith("slices")]
     for group in store.groups():
         found += [group / key for key in store.arrays(group) if key not in keys] if group.name in groups else [group]
     drafts = [*store.path.glob(f"{DRAFT}*"), *store.path.glob(f"*/{DRAFT}*")]

@@ -14,6 +14,7 @@ from erf_lightning.loading.load import load_data
 from erf_lightning.options.data import DataOptions
 from erf_lightning.sampling.networks import Networks
 from erf_lightning.store import build as builder
+from erf_lightning.store.store import group_name
 from tests.support import SMALL_NETWORK, TINY, run, save_dicom
 
 
@@ -26,6 +27,10 @@ def _scans(_in_scratch_folder):
 def load(**values):
     options = DataOptions(**{"source": "in", "workers": 0, "size": 32, "slices": 4} | values)
     return load_data(options, options.networks)
+
+
+def load_with_every_slice():
+    return load(sampler="css", encoder=SMALL_NETWORK)
 
 
 def forbid(monkeypatch, target):
@@ -47,7 +52,7 @@ def test_changing_the_budget_repeats_no_embedding_and_reads_only_for_patches(mon
 
 
 def test_what_stored_slices_gave_in_place_of_files_is_made_again_when_they_return(capsys):
-    load()
+    load_with_every_slice()
     Path("in").rename("away")
     stand_in = load(slices=5).entries[0].inputs().array
     assert "the files of 4 scans are gone" in capsys.readouterr().err
@@ -58,7 +63,7 @@ def test_what_stored_slices_gave_in_place_of_files_is_made_again_when_they_retur
 
 @pytest.mark.parametrize("fusion", ["evidence", "pool"])
 def test_patches_of_stored_slices_calibrate_and_test_no_model(fusion):
-    load()
+    load_with_every_slice()
     shutil.rmtree("in")
     words = "--source", "in", *TINY, "--slices", 3, "--folds", 2, "--negative", "a", "--model.fusion", fusion
     assert ("8-bit slices" in run(erf, "fit", *words).out) == (fusion == "evidence")
@@ -100,15 +105,26 @@ def test_a_bad_scan_is_named_and_stops_no_other():
 def test_the_store_serves_without_the_source_files_and_opens_in_zarr():
     entry = load().entries[0]
     shutil.rmtree("in")
+    assert len(load().entries[0].inputs().array) == 4
+    assert "Put the files back" in load(slices=5).excluded[0].reason
+    assert [group.name.partition("-")[0] for group in entry.store.groups()].count("slices") == 0
+    groups = zarr.open_group(entry.store.path, mode="r")
+    assert groups[f"{group_name('sample', entry.recipe)}/{entry.record.key}"].shape == (4, 32, 32)
+
+
+def test_prune_keeps_the_slices_of_scans_whose_files_are_gone():
+    load_with_every_slice()
+    load()
+    shutil.rmtree("in")
+    assert run(erf_cache, "prune").status == 0
     assert len(load(slices=5).entries[0].inputs().array) == 5
-    (group,) = entry.store.path.glob("slices-*")
-    assert zarr.open_group(entry.store.path, mode="r")[f"{group.name}/{entry.record.key}"].shape == (16, 32, 32)
 
 
 @pytest.mark.parametrize("stage", ["slices", "lungs", "sample", "patches"])
 @pytest.mark.parametrize("harm", ["delete", "flip", "metadata"])
 def test_a_harmed_array_is_repaired_and_never_read_wrong(stage, harm):
-    entry = load().entries[0]
+    loader = load_with_every_slice if stage == "slices" else load
+    entry = loader().entries[0]
     expected = entry.read(stage).array
     (chunk,) = entry.store.path.glob(f"{stage}-*/{entry.record.key}/c.*")
     if harm == "delete":
@@ -120,7 +136,7 @@ def test_a_harmed_array_is_repaired_and_never_read_wrong(stage, harm):
         file.write_bytes(data)
         with pytest.raises(ErfError, match="damaged"):
             entry.read(stage)
-    np.testing.assert_array_equal(load().entries[0].read(stage).array, expected)
+    np.testing.assert_array_equal(loader().entries[0].read(stage).array, expected)
 
 
 def test_verify_finds_damage_and_prune_keeps_only_the_latest_build(monkeypatch):
