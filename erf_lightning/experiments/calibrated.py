@@ -19,8 +19,9 @@ from ..training.callbacks import TrainingFiles
 from ..training.datamodule import Split, training_split
 from ..training.module import ErfModule
 from ..training.regimes import regime_of
-from ..training.train import train
+from ..training.train import train, train_helpers
 
+SHARED_FOLDS = range(5, 11)  # with fewer, an inner model would lack too many patients; with more, they are too many
 MAPPED_ERRORS = 40  # far more than a report shows
 
 
@@ -29,9 +30,51 @@ class CalibratedModel(NamedTuple):
     policy: Policy
 
 
-def inner_folds(recipe: Recipe) -> int:
+def inner_folds(recipe: Recipe, folds: int = 0) -> int:
     """Enough to keep each inner model close to the final one. The evidence model's all start from one detector."""
-    return 5 if recipe.patches else 10
+    return folds - 1 if _shares(recipe, folds) else 5 if recipe.patches else 10
+
+
+def _shares(recipe: Recipe, folds: int) -> bool:
+    return recipe.patches and folds in SHARED_FOLDS
+
+
+class InnerFolds:
+    """For a training side, answers by models that had not trained on those patients.
+
+    Where the cohort's own folds are the inner ones too, the model that leaves out two of them serves both their
+    training sides, and the folds' own models serve the final one. That halves the training.
+    """
+
+    def __init__(self, cohort: CachedCohort, config: Config, folds: np.ndarray | None = None) -> None:
+        self.cohort, self.config = cohort, config
+        self.folds = folds if folds is not None and _shares(cohort.recipe, config.folds) else None
+        self._answers: dict[frozenset[int], dict[int, Answer]] = {}  # by the folds left out, and by row
+
+    def take(self, answers: list[Answer]) -> None:
+        """Each scan's answer from its own fold's model."""
+        for row, fold in enumerate([] if self.folds is None else self.folds.tolist()):
+            self._answers.setdefault(frozenset([fold]), {})[row] = answers[row]
+
+    def answers(self, rows: np.ndarray) -> dict[int, Answer]:
+        cohort, config = self.cohort, self.config
+        if (folds := self.folds) is None:
+            inner = assign_folds(cohort.labels[rows], cohort.patients[rows], inner_folds(cohort.recipe), config.seed)
+            found = self._trained([(rows[inner != fold], rows[inner == fold]) for fold in np.unique(inner)])
+            return {row: answer for own in found for row, answer in own.items()}
+        held_out = frozenset(folds.tolist()) - set(folds[rows].tolist())
+        missing = [key for fold in np.unique(folds[rows]).tolist() if (key := held_out | {fold}) not in self._answers]
+        sides = [(np.flatnonzero(~out), np.flatnonzero(out)) for out in (np.isin(folds, list(key)) for key in missing)]
+        self._answers |= zip(missing, self._trained(sides), strict=True)
+        return {row: self._answers[held_out | {int(folds[row])}].pop(row) for row in rows.tolist()}
+
+    def _trained(self, sides: list[tuple[np.ndarray, np.ndarray]]) -> list[dict[int, Answer]]:
+        """For each pair of rows, the answers on the second by a model of the first."""
+        models = train_helpers([Split(self.cohort, rows) for rows, _ in sides], self.config)
+        return [
+            dict(zip(rows.tolist(), answers_for(model, self.cohort, rows), strict=True))
+            for model, (_, rows) in zip(models, sides, strict=True)
+        ]
 
 
 def answers_for(classifier: Classifier, cohort: CachedCohort, rows: np.ndarray, mapped: int = 0) -> list[Answer]:
@@ -45,19 +88,21 @@ def answers_for(classifier: Classifier, cohort: CachedCohort, rows: np.ndarray, 
 
 
 def train_and_calibrate(
-    cohort: CachedCohort, config: Config, rows: np.ndarray, files: TrainingFiles | None = None
+    cohort: CachedCohort,
+    config: Config,
+    rows: np.ndarray,
+    files: TrainingFiles | None = None,
+    inner: InnerFolds | None = None,
 ) -> CalibratedModel:
     """The policy comes from the validation patients or, where there are none, from inner folds."""
     split = training_split(cohort, rows, config)
     module = train(split, config, files)
     if split.validation is not None:
-        unseen = dict(zip(split.validation, answers_for(module.classifier, cohort, split.validation), strict=True))
+        unseen = dict(
+            zip(split.validation.tolist(), answers_for(module.classifier, cohort, split.validation), strict=True)
+        )
     else:
-        inner = assign_folds(cohort.labels[rows], cohort.patients[rows], inner_folds(cohort.recipe), config.seed)
-        unseen = {}
-        for fold in np.unique(inner):
-            helper = train(Split(cohort, rows[inner != fold]), config).classifier
-            unseen |= zip(rows[inner == fold], answers_for(helper, cohort, rows[inner == fold]), strict=True)
+        unseen = (inner or InnerFolds(cohort, config)).answers(rows)
     known = sorted(unseen)
     policy = Policy.fit(
         [unseen[row] for row in known],

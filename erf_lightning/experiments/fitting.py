@@ -22,7 +22,7 @@ from ..screening.panel import Panel
 from ..screening.policy import Answer, Policy
 from ..training.callbacks import TrainingFiles
 from .assessment import Assessment, audit_cohort, conclude
-from .calibrated import MAPPED_ERRORS, CalibratedModel, answers_for, train_and_calibrate
+from .calibrated import MAPPED_ERRORS, CalibratedModel, InnerFolds, answers_for, train_and_calibrate
 from .resuming import each_fold, in_scan_order
 from .verdicts import chance_of, training_warnings
 
@@ -41,7 +41,8 @@ def fit(cohort: CachedCohort, config: Config, folds: np.ndarray, folder: RunFold
     if saved := _finished(folder):
         return saved
     rows = np.flatnonzero(folds != 0)
-    model = train_and_calibrate(cohort, config, rows, TrainingFiles.named("final", folder.work, folder.logs))
+    files = TrainingFiles.named("final", folder.work, folder.logs)
+    model = train_and_calibrate(cohort, config, rows, files, InnerFolds(cohort, config, folds))
     training_side = replace(cohort, entries=[cohort.entries[row] for row in rows])
     return _save(cohort, config, model, rows, training_warnings(model.policy, audit_cohort(training_side)), folder)
 
@@ -59,7 +60,8 @@ def cross_validate(
         return assessment, saved
     print("Training on all patients", file=sys.stderr)
     rows = np.arange(len(folds))
-    model = train_and_calibrate(cohort, config, rows, TrainingFiles.named("final", folder.work, folder.logs))
+    (inner := InnerFolds(cohort, config, folds)).take(_answers(folds, records))
+    model = train_and_calibrate(cohort, config, rows, TrainingFiles.named("final", folder.work, folder.logs), inner)
     policy = replace(model.policy, rule=_checked(model.policy.rule, assessment.metrics))
     warnings = training_warnings(policy, assessment.metrics["audit"])
     kept = {name: assessment.metrics[name] for name in KEPT_FIGURES}
@@ -76,16 +78,20 @@ def assess_folds(
     unlabelled: Unlabelled | None = None,
 ) -> tuple[Assessment, list[dict[str, Any]]]:
     """The results out of fold, and what each fold recorded. `part` names a further round over the same folds."""
-    run = partial(run_fold, cohort, config, folds, work, logs, part=part, unlabelled=unlabelled)
+    inner = InnerFolds(cohort, config, folds)
+    run = partial(run_fold, cohort, config, folds, work, logs, part=part, unlabelled=unlabelled, inner=inner)
     records = each_fold(config.folds, work, run, part)
     policies = [Policy.from_plain(record["policy"]) for record in records]
-    answers = [Answer(*values) for values in in_scan_order(folds, [record["readings"] for record in records])]
-    assessment = Assessment.of(cohort, policies, answers, folds)
+    assessment = Assessment.of(cohort, policies, _answers(folds, records), folds)
     if unlabelled:
         others = in_scan_order(unlabelled.folds, [record["unlabelled"] for record in records])
         for row, (fold, values) in enumerate(zip(unlabelled.folds, others, strict=True)):
             assessment.unlabelled.append(conclude(unlabelled.cohort, policies[fold], row, Answer(*values)))
     return assessment, records
+
+
+def _answers(folds: np.ndarray, records: list[dict[str, Any]]) -> list[Answer]:
+    return [Answer(*values) for values in in_scan_order(folds, [record["readings"] for record in records])]
 
 
 def _finished(folder: RunFolder) -> Checkpoint | None:
@@ -109,9 +115,12 @@ def run_fold(
     fold: int,
     part: str = "",
     unlabelled: Unlabelled | None = None,
+    inner: InnerFolds | None = None,
 ) -> dict[str, Any]:
     files = TrainingFiles.named(f"fold-{fold + 1}{part and '-'}{part}", work, logs)
-    model = train_and_calibrate(cohort, config, np.flatnonzero(folds != fold), files)
+    model = train_and_calibrate(
+        cohort, config, np.flatnonzero(folds != fold), files, inner or InnerFolds(cohort, config, folds)
+    )
     answers = answers_for(model.module.classifier, cohort, np.flatnonzero(folds == fold), MAPPED_ERRORS)
     plain = [[*a[:-1], None if a.maps is None else a.maps.astype(float).round(3).tolist()] for a in answers]
     record = {"policy": model.policy.plain(), "readings": plain, "curve": model.module.curve}

@@ -39,7 +39,8 @@ class Detector(nn.Module):
         places = torch.stack([down, across, torch.hypot(down, across)], dim=-1)
         seen, placed = (self.hidden.weight + change).split([len(self.mean), PLACES], dim=1)
         seen = seen / self.std  # standardising the weights spares a pass over the features
-        return (linear(features, seen) + linear(places, placed, self.hidden.bias - seen @ self.mean)).relu()
+        units = linear(features.flatten(0, -2), seen).unflatten(0, features.shape[:-1])  # a slice needs no copy so
+        return units.add_(linear(places, placed, self.hidden.bias - seen @ self.mean)).relu_()
 
     def forward(self, features: Tensor) -> Tensor:
         """The log odds that each patch holds a lesion."""

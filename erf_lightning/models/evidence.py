@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
+from torch.nn.utils.rnn import pad_sequence
 
 from .architecture import Architecture, Explanation
 from .detector import Detector
@@ -18,6 +19,7 @@ from .novelty import Novelty
 # Labels learn changes to the detector, so the L2 penalty pulls back to it, and not to zero. The larger their unit,
 # the weaker that pull: a finding may be no opacity, and another backbone has no detector to begin from.
 FINDING_CHANGE, SCRATCH_CHANGE, SHARPENING = 0.5, 1.0, 0.5
+ADAPTED_AT_ONCE = 16  # scans
 HEALTHY_LOG_ODDS = -3  # about what the detector gives a healthy scan; scores are sharpened around this
 POOLED_LENGTH = 1.7  # of a usual scan's pooled features; the longer, the less the penalty holds their weights back
 
@@ -41,16 +43,19 @@ class EvidenceClassifier(nn.Module):
     @torch.no_grad()
     def adapt(self, scans: list[Tensor], labels: Tensor, start: Detector | None) -> None:
         """Take the scale of these scans' features, and begin by giving each class its share of `labels`."""
-        some = [scan[None].float() for scan in scans]
+        some = [
+            pad_sequence(scans[first : first + ADAPTED_AT_ONCE], True)
+            for first in range(0, len(scans), ADAPTED_AT_ONCE)
+        ]
         if start:
             self.detector.load_state_dict(start.state_dict())
         else:
             self.detector.out.weight.zero_()  # random weights must draw no map
-            self.detector.standardise_by(torch.cat([scan[scan[..., 0] > 0][:, 1:] for scan in some]))
-        rows = torch.cat([pooled(scan) for scan in some])
+            self.detector.standardise_by(torch.cat([batch[batch[..., 0] > 0][:, 1:] for batch in some]).float())
+        rows = torch.cat([pooled(batch.float()) for batch in some])
         self.standardise.fit(rows, POOLED_LENGTH / rows.shape[1] ** 0.5)
         counts = torch.bincount(labels, minlength=self.architecture.classes) + 0.5
-        excess = torch.cat([self(scan) for scan in some]).mean(0)[:, 1:] - (counts[1:] / counts[0]).log()
+        excess = torch.cat([self(batch) for batch in some]).mean(0)[:, 1:] - (counts[1:] / counts[0]).log()
         for head, shift in zip((self.heads.main, self.heads.first, self.heads.second), excess, strict=True):
             head.bias.sub_(shift)
 
@@ -58,14 +63,16 @@ class EvidenceClassifier(nn.Module):
         """What the whole of each scan looks like. It shifts all of the scan's patches alike."""
         return self.standardise(pooled(patches.float()))
 
-    def scores(self, patches: Tensor) -> Tensor:
+    def scores(self, patches: Tensor, fused: Tensor | None = None) -> Tensor:
         """Each patch's log odds, by each head, of each disease against health: (scans, patches, 3, diseases)."""
         patches, change = patches.float(), self.architecture.change
         units = self.dropout(self.detector.units(patches[..., 1:], change * self.change)).flatten(0, 3)
         found, sharpness = (_for_each_head(x) for x in (self.detector.out(units), (SHARPENING * self.sharpness).exp()))
         own = (found + change * self.patch_heads(units) - HEALTHY_LOG_ODDS) * sharpness + HEALTHY_LOG_ODDS
-        # Another hospital's scans lie far from the training ones, and must not gain a larger say by it.
-        whole = self.fuse(patches).renorm(2, 0, POOLED_LENGTH) * self.architecture.whole_scan
+        whole = patches.new_zeros(len(patches), len(self.standardise.mean))  # which leaves the heads their biases
+        if self.architecture.whole_scan:
+            # Another hospital's scans lie far from the training ones, and must not gain a larger say by it.
+            whole = (self.fuse(patches) if fused is None else fused).renorm(2, 0, POOLED_LENGTH)
         return own.unflatten(0, (len(patches), -1)) + self.heads(whole)[:, None]
 
     def forward(self, patches: Tensor, depths: Tensor | None = None, mask: Tensor | None = None) -> Tensor:
@@ -73,14 +80,15 @@ class EvidenceClassifier(nn.Module):
         return _logits(self.scores(patches), _log_shares(patches))
 
     def explain(self, patches: Tensor, depths: Tensor, mask: Tensor) -> Explanation:
-        scores, shares = self.scores(patches), _log_shares(patches)
+        fused = self.fuse(patches := patches.float())
+        scores, shares = self.scores(patches, fused), _log_shares(patches)
         maps = scores[0, :, 0].logsumexp(1).view(patches.shape[1:-1])
         shares = shares.view_as(maps)
         odds, sizes = (maps + shares).flatten(1).logsumexp(1), shares.exp().sum((1, 2))
         others = torch.eye(len(odds), dtype=torch.bool, device=odds.device)
         without = odds.expand_as(others).masked_fill(others, -torch.inf).logsumexp(1) - (1 - sizes).clamp(1e-6).log()
         logits = _logits(scores, shares.view(1, -1))[0]
-        return Explanation(logits, self.fuse(patches)[0], without if len(odds) > 1 else odds[:0], odds.softmax(0), maps)
+        return Explanation(logits, fused[0], without if len(odds) > 1 else odds[:0], odds.softmax(0), maps)
 
 
 def freedom(with_detector: bool, finding: bool) -> dict[str, Any]:

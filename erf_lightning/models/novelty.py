@@ -4,7 +4,6 @@ import torch
 from torch import Tensor, nn
 
 COMPONENTS = 16
-MOST_SCANS = 2000  # enough to fix the components
 
 
 class Novelty(nn.Module):
@@ -22,7 +21,7 @@ class Novelty(nn.Module):
         self.register_buffer("basis", torch.zeros(COMPONENTS, width))
 
     def fit(self, fused: Tensor) -> None:
-        fused = fused[:: 1 + len(fused) // MOST_SCANS].cpu().double()  # Apple's GPUs have no float64
+        fused = fused.cpu().double()  # Apple's GPUs have no float64
         count = min(COMPONENTS, len(fused) // 4, fused.shape[1] // 4)
         self.mean.copy_(fused.mean(0))
         self.basis.zero_()[:count] = torch.linalg.svd(fused - fused.mean(0), full_matrices=False).Vh[:count]

@@ -115,7 +115,7 @@ def page_values(
         folders=config.datasets or [Path(root).absolute().name for root in cohort.roots],
         sites=sorted({entry.case.site for entry in cohort.entries} - {""}),
         recipe=recipe,
-        inner_folds=inner_folds(recipe),
+        inner_folds=inner_folds(recipe, config.folds),
         blends=not assessment.results[0].key_slices,
         parts=sum(entry.record.verdict.extent != "whole" for entry in cohort.entries),
         measures=MEASURES,

@@ -9,6 +9,7 @@ import torch
 from lightning import LightningModule
 from torch import Tensor
 from torch.nn.functional import cross_entropy
+from torch.optim.lr_scheduler import LambdaLR
 from torchmetrics import MeanMetric
 
 from ..cohorts.answers import finding_of
@@ -103,10 +104,15 @@ class ErfModule(LightningModule):
     def training_step(self, batch: Batch | FusedBatch) -> Tensor:
         if self.augment and isinstance(batch, Batch):
             batch = batch._replace(inputs=torch.stack([self.augment(scan[:, None])[:, 0] for scan in batch.inputs]))
+        main, total = self.losses(batch)
+        self.train_loss.update(main.detach(), len(batch.labels))
+        return total
+
+    def losses(self, batch: Batch | FusedBatch) -> tuple[Tensor, Tensor]:
+        """The main head's, and that with the auxiliary heads'."""
         logits = self(batch)
         loss = cross_entropy(logits[:, 0], batch.labels)
-        self.train_loss.update(loss.detach(), len(batch.labels))
-        return loss + auxiliary_loss(logits, batch.labels, self.hparams["discrepancy_weight"])
+        return loss, loss + auxiliary_loss(logits, batch.labels, self.hparams["discrepancy_weight"])
 
     def on_train_epoch_end(self) -> None:
         if self.train_loss.update_called:
@@ -142,17 +148,19 @@ class ErfModule(LightningModule):
         self.curve = checkpoint.get("curve", [])
 
     def configure_optimizers(self) -> Any:
+        self.trainer.fit_loop.setup_data()  # which counts the batches
+        steps_per_epoch = math.ceil(self.trainer.num_training_batches / self.trainer.accumulate_grad_batches)
+        optimiser, schedule = self.optimiser(steps_per_epoch, max(1, self.trainer.estimated_stepping_batches))
+        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+    def optimiser(self, steps_per_epoch: int, total: float) -> tuple[torch.optim.Adam, LambdaLR]:
         weights, biases = ([p for p in self.parameters() if (p.ndim > 1) == matrix] for matrix in (True, False))
         groups: Any = [{"params": weights, "weight_decay": self.hparams["weight_decay"]}, {"params": biases}]
         optimiser = torch.optim.Adam(groups, self.hparams["lr"], fused=True)
-        self.trainer.fit_loop.setup_data()  # which counts the batches
-        steps_per_epoch = math.ceil(self.trainer.num_training_batches / self.trainer.accumulate_grad_batches)
-        total, small = max(1, self.trainer.estimated_stepping_batches), self.classifier.small
-        warmup = max(1, self.hparams["warmup_epochs"] * steps_per_epoch)
+        warmup, small = max(1, self.hparams["warmup_epochs"] * steps_per_epoch), self.classifier.small
 
         def rate(step: int) -> float:
             # A small model has no epoch to choose: its rate falls to zero, and it settles.
             return min(1, (step + 1) / warmup) * ((1 + math.cos(math.pi * step / total)) / 2 if small else 1)
 
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, rate)
-        return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+        return optimiser, LambdaLR(optimiser, rate)

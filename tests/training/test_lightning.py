@@ -13,6 +13,8 @@ from torch.utils.data import DataLoader
 from erf_lightning.cli.main import erf
 from erf_lightning.training import ErfModule, ScanDataModule
 from erf_lightning.training.callbacks import WholeCheckpoints
+from erf_lightning.training.datamodule import Split
+from erf_lightning.training.train import one_thread_each, train, train_helpers
 from tests.experiments.test_experiments import TRAINED
 from tests.support import ROOT, json_of, rows_of, run
 
@@ -194,3 +196,19 @@ def test_the_page_for_notebooks(cohort, options):
     assert torch.cat(names["probabilities"])[:, 1].argsort().tolist() == torch.tensor(calibrated).argsort().tolist()
     assert 0 <= names["scores"][0]["test_accuracy"] <= 1
     assert [point["epoch"] for point in names["model"].curve] == [1, 2]
+
+
+@pytest.mark.parametrize("fusion", ["evidence", "pool", "attention"])
+def test_small_models_train_without_a_trainer_as_they_do_with_one(cohort, fusion):
+    options = {"source": str(cohort / "scans"), "labels": str(cohort / "labels.csv"), "workers": 0, "size": 64}
+    data = ScanDataModule(
+        **options,
+        cache=str(cohort.parent / "cache"),
+        model={"fusion": fusion, "batch_size": 8},
+        trainer={"max_epochs": 3},
+    )
+    splits = [Split(data.split.cohort, data.split.train[first::2]) for first in (0, 1)]
+    for helper, split in zip(train_helpers(splits, data.config), splits, strict=True):
+        with one_thread_each():
+            expected = train(split, data.config).classifier
+        torch.testing.assert_close(helper.state_dict(), expected.state_dict(), rtol=0, atol=0)
