@@ -7,7 +7,21 @@ from pathlib import Path
 
 from erf_lightning.workers import cores
 
-from . import adaptation, baselines, commands, formats, gpu, hospitals, lesions, one_scan, promise, scale, worklist
+from . import (
+    adaptation,
+    backbones,
+    baselines,
+    commands,
+    formats,
+    gpu,
+    hospitals,
+    lesions,
+    one_scan,
+    overhead,
+    promise,
+    scale,
+    worklist,
+)
 from .bench import Bench
 
 SECTIONS = {
@@ -19,6 +33,8 @@ SECTIONS = {
     "hospitals": hospitals.run,
     "adaptation": adaptation.run,
     "baselines": baselines.run,
+    "overhead": overhead.run,
+    "backbones": backbones.run,
     "gpu": gpu.run,
     "scale": scale.run,
     "promise": promise.run,
@@ -34,9 +50,10 @@ if __name__ == "__main__":
     parser.add_argument(
         "--only", nargs="+", choices=SECTIONS, default=list(SECTIONS)[:-2], help="default: all but scale and promise"
     )
+    parser.add_argument("--lengths", nargs="+", type=int, default=[40, 300, 1500], help="slices, for the formats")
     args = parser.parse_args()
     print(f"{cores()} threads, {platform.machine()}, Python {platform.python_version()}")
     with tempfile.TemporaryDirectory() as folder:
-        bench = Bench(Path(folder), args.scans, args.lesions, args.cohorts, args.monai, args.device)
+        bench = Bench(Path(folder), args.scans, args.lesions, args.cohorts, args.monai, args.device, args.lengths)
         for name in args.only:
             SECTIONS[name](bench)

@@ -28,10 +28,24 @@ def rows(bench: Bench) -> Iterator[list[Any]]:
             nibabel.Nifti1Image(voxels.T, np.diag([*(-size for size in scan.spacing[::-1]), 1])).to_filename(path)
         build = "erf-cache", "build", "--source", inbox, *SMALL, "--cache", f"cache-{count}"
         predict = "erf", "predict", "--ckpt", "small/best.ckpt", inbox, "--out", f"out-{count}", *CPU
+        cv = (
+            "erf",
+            "cv",
+            "--source",
+            inbox,
+            *SMALL,
+            "--cache",
+            f"cache-{count}",
+            "--negative",
+            "a",
+            "--out",
+            f"cv-{count}",
+        )
         for name, words in {
             "erf check": ("erf", "check", inbox),
             "erf-cache build": build,
             "erf-cache build, nothing to do": build,
+            "erf cv, from that cache": cv,
             "erf predict": predict,
             "erf predict, nothing to do": predict,
         }.items():
