@@ -40,6 +40,11 @@ class EvidenceClassifier(nn.Module):
             nn.init.zeros_(parameter)
         self.novelty = Novelty(2 * features)
 
+    @property
+    def loose(self) -> nn.Parameter | None:
+        """The changes to the detector, where `freedom` has let them be large."""
+        return None if self.architecture.whole_scan else self.change
+
     @torch.no_grad()
     def adapt(self, scans: list[Tensor], labels: Tensor, start: Detector | None) -> None:
         """Take the scale of these scans' features, and begin by giving each class its share of `labels`."""

@@ -24,6 +24,8 @@ from .dataset import Batch, FusedBatch
 from .regimes import regime_of
 from .warm_start import take_weights
 
+FEW_STEPS = 20
+
 
 class ErfModule(LightningModule):
     """Trains a Classifier. It logs train_loss, and the loss and accuracy of validation and test as val_* and test_*.
@@ -154,8 +156,12 @@ class ErfModule(LightningModule):
         return {"optimizer": optimiser, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
 
     def optimiser(self, steps_per_epoch: int, total: float) -> tuple[torch.optim.Adam, LambdaLR]:
-        weights, biases = ([p for p in self.parameters() if (p.ndim > 1) == matrix] for matrix in (True, False))
-        groups: Any = [{"params": weights, "weight_decay": self.hparams["weight_decay"]}, {"params": biases}]
+        loose, decay = getattr(self.classifier, "loose", None), {"weight_decay": self.hparams["weight_decay"]}
+        others = [p for p in self.parameters() if p is not loose]
+        weights, biases = ([p for p in others if (p.ndim > 1) == matrix] for matrix in (True, False))
+        groups: Any = [{"params": weights} | decay, {"params": biases}]
+        if loose is not None:  # at the full rate for many steps, the detector's units die
+            groups.append({"params": [loose], "lr": self.hparams["lr"] * min(1, FEW_STEPS / total) ** 0.5} | decay)
         optimiser = torch.optim.Adam(groups, self.hparams["lr"], fused=True)
         warmup, small = max(1, self.hparams["warmup_epochs"] * steps_per_epoch), self.classifier.small
 
