@@ -12,6 +12,7 @@ from typing import Any
 from ..anatomy.chest import judge_chest
 from ..anatomy.likeness import sketch
 from ..anatomy.profile import lung_profile
+from ..cohorts.answers import LEAST_PATIENTS
 from ..cohorts.classes import HEALTHY_NAMES
 from ..cohorts.cohort import Cohort, class_counts
 from ..cohorts.labelled import class_folders, join_table
@@ -30,7 +31,7 @@ def check(argv: list[str], **about: str) -> int:
     add_labels(parser)
     parser.add_argument("--json", action="store_true", help="print one object for each scan, and the summary to stderr")
     args = parser.parse(argv)
-    table, _ = label_rows(args)
+    table, findings = label_rows(args)
     workers, roots = Workers(args.workers), [Path(path) for path in args.scans]
     sources = find_scans(roots, args.series, workers=workers, keep=True)
     cohort = join_table(sources, table, roots) if table is not None else None
@@ -50,7 +51,7 @@ def check(argv: list[str], **about: str) -> int:
         if case := cases.get(row["scan"]):
             row |= {"label": case.label, "patient": case.patient}
         print(json.dumps(row) if args.json else _line(row))
-    print("", *_summary(rows, copies, cohort), sep="\n", file=sys.stderr if args.json else sys.stdout)
+    print("", *_summary(rows, copies, cohort, findings), sep="\n", file=sys.stderr if args.json else sys.stdout)
     return 0 if any(source.files for source in sources) else 1
 
 
@@ -76,7 +77,9 @@ def _line(row: dict[str, Any]) -> str:
     return f"{row['status']:11}{row['scan']}  {', '.join(filter(None, facts))}  {' '.join(remarks).strip()}".rstrip()
 
 
-def _summary(rows: list[dict[str, Any]], copies: dict[str, int], cohort: Cohort | None) -> Iterator[str]:
+def _summary(
+    rows: list[dict[str, Any]], copies: dict[str, int], cohort: Cohort | None, findings: list[str]
+) -> Iterator[str]:
     counts, fixes = Counter(row["status"] for row in rows), []
     yield f"{len(rows)} scans: {', '.join(f'{count} {status}' for status, count in counts.most_common())}."
     for note, count in Counter(note for row in rows for note in row["notes"] if note.startswith("Assumed")).items():
@@ -115,6 +118,13 @@ def _summary(rows: list[dict[str, Any]], copies: dict[str, int], cohort: Cohort 
         fixes.append(
             f"Replace the {len(parts)} incomplete scans, which are never cleared: {some(row['scan'] for row in parts)}."
         )
+    for name in findings if cohort else []:
+        sides = Counter(present for present, _ in {(c.findings.get(name), c.patient) for c in cohort.cases})  # type: ignore[union-attr]
+        if min(sides[True], sides[False]) < LEAST_PATIENTS:
+            fixes.append(
+                f"Label more for {name}: {sides[True]} patients have it and {sides[False]} do not, "
+                f"and it takes {LEAST_PATIENTS} of each."
+            )
     labels = {case.label for case in cohort.cases} if cohort else set()
     if cohort and len(labels) < 2:
         fixes.append("Training needs two classes or more.")

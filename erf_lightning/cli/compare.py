@@ -28,10 +28,6 @@ def compare(argv: list[str], **about: str) -> None:
     if len(tasks) < len(config.tasks):
         raise ErfError("two of --tasks have the same file name. Rename one.")
     tasks = tasks or {"+".join(config.datasets) or "scans": config}
-    for name, task in list(tasks.items()):  # each finding is a task of its own
-        if task.findings:
-            del tasks[name]
-            tasks |= {f"{name}: {finding}": replace(task, label_column=finding) for finding in task.findings}
     # The lists may grow from run to run: a variant does not depend on which others there are.
     growing = {"tasks", "samplers", "budgets", "backbones", "fusions"}
     settings = {

@@ -16,7 +16,7 @@ from ..cohorts.cohort import Case
 from ..cohorts.labelled import class_folders, join_table, unlabelled
 from ..cohorts.patients import copy_sets, identify, with_copies
 from ..disk import drafting
-from ..errors import ErfError, ScanError
+from ..errors import ErfError, ScanError, some
 from ..options.data import DataOptions
 from ..reader import open_source
 from ..sampling.networks import NetworkPlan
@@ -58,6 +58,8 @@ def embed(argv: list[str], **about: str) -> int:
     networks = DataOptions(**{name: getattr(args, name) for name in (*RECIPE, "slices", "device")}).networks
     if not networks.recipe.frozen:
         raise ErfError("the sampler full has no pretrained network to embed with. Choose another --sampler.")
+    if (args.encoder or args.encoder_weights) and not networks.recipe.encoder:
+        raise ErfError(f"the sampler {networks.recipe.sampler} uses no encoder. For other features, give --backbone.")
     (table, findings), roots, workers = label_rows(args), list(map(Path, args.scans)), Workers(args.workers)
     sources = find_scans(roots, args.series, workers=workers, keep=True)
     cohort = None if table is None else join_table(sources, table, roots)
@@ -66,8 +68,11 @@ def embed(argv: list[str], **about: str) -> int:
     if cohort is None and len(roots) == 1:
         with suppress(ErfError):
             cohort = class_folders(sources, roots[0])
-    for item in cohort.excluded if cohort else []:
-        print(f"no label: {item.name}: {item.reason}", file=sys.stderr)
+    if cohort and cohort.excluded:
+        print(
+            f"note: {some(item.name for item in cohort.excluded)} joined no label. `erf check` says why.",
+            file=sys.stderr,
+        )
 
     with networks.shared_with(workers) as plan:
         results = {source.name: own for source, own in workers.run(partial(_embed, plan), sources, "Embedding scans")}
@@ -84,7 +89,7 @@ def embed(argv: list[str], **about: str) -> int:
     with as_private_as([*roots, *filter(None, [args.labels])], [args.out]), drafting(args.out) as draft:
         np.savez(buffer := BytesIO(), allow_pickle=False, **arrays)
         draft.write_bytes(buffer.getbuffer())
-    print(f"{len(done)} scans, each with {arrays['features'].shape[1]} features, are in {args.out}.")
+    print("{} holds {} x {} features.".format(args.out, *arrays["features"].shape))
     return UNSCORED if left else 0
 
 

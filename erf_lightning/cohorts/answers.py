@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 
 ANSWERS = dict.fromkeys(["1", "1,0", "yes", "y", "true"], True) | dict.fromkeys(["0", "0,0", "no", "n", "false"], False)
-# In such a column, 1 would mean the opposite of a finding.
-HEALTH = re.compile(
-    r"(is.?)?(normal|healthy|negative|control|clear(ed)?|unremarkable)|no[\W_].*|no(finding|disease)s?", re.I
-)
+LEAST_PATIENTS = 5  # with a finding and without it, for it to be learnt
 DECISIONS = {"review", "not scored"}
+# Of a header's words: where 1 would mean the opposite of a finding, and where it might, or names none
+HEALTH = re.compile(r"\b(normal|healthy|negative|neg|control|clear|cleared|flagged|unremarkable)\b|^not? |^nofinding")
+VAGUE = re.compile(r"\b(non|not?|without|free|labels?|class|diagnosis|target|y|outcome|status|result|group|gt|truth)\b")
 
 
 def classes_of(finding: str) -> list[str]:
@@ -25,5 +25,8 @@ def label_of(findings: dict[str, bool]) -> str:
     return ", ".join(classes_of(name)[present] for name, present in findings.items())
 
 
-def names_a_finding(header: str) -> bool:
-    return bool(header.strip()) and not HEALTH.fullmatch(header.strip()) and header.casefold() not in DECISIONS
+def names_a_finding(header: str, plainly: bool = False) -> bool:
+    words = re.sub(r"[\W_]+", " ", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", header)).casefold().strip()
+    return bool(header.strip()) and not (
+        HEALTH.search(words) or words in DECISIONS or (plainly and VAGUE.search(words))
+    )

@@ -48,7 +48,10 @@ class Columns:
 
     def __post_init__(self) -> None:
         if wrong := [name for name in self.findings if not names_a_finding(name)]:
-            raise ErfError(f"--label_column lists diseases, and {wrong[0] or 'a blank'} is none. Leave it out.")
+            raise ErfError(
+                f"--label_column lists diseases, and {wrong[0] or 'a blank'} sounds like none. "
+                "Leave it out or, if 1 there means a disease, rename it."
+            )
         if len(set(map(normalised, self.findings))) < len(self.findings):
             raise ErfError("--label_column lists a finding twice. Give each once.")
 
@@ -91,7 +94,8 @@ def read_table(path: Path, columns: Columns) -> list[LabelRow]:
     ]
     raise ErfError(
         f"{path} has no header row with the columns {', '.join(wanted)} (found: {some(seen, 8) or 'nothing'}). "
-        "Name its columns with --scan_column, --label_column and --patient_column."
+        "Name its columns with --scan_column, --label_column and --patient_column. A column for each finding is "
+        "--label_column '[nodule, effusion]'."
     )
 
 
@@ -185,7 +189,7 @@ def _roles(cells: list[str], columns: Columns) -> dict[str, list[int]]:
 
 def _as_finding(rows: list[LabelRow], columns: Columns) -> list[LabelRow]:
     name, cells = columns.label or "", [normalised(row.label) for row in rows]
-    if not (columns.answers and names_a_finding(name) and set(cells) <= ANSWERS.keys() | UNKNOWN):
+    if not (columns.answers and names_a_finding(name, plainly=True) and set(cells) <= ANSWERS.keys() | UNKNOWN):
         return rows
     known = ({name: ANSWERS[cell]} if cell in ANSWERS else {} for cell in cells)
     return [row._replace(label=label_of(own), findings=own) for row, own in zip(rows, known, strict=True)]

@@ -58,7 +58,8 @@ class Rule:
         best, disease = int(probabilities.argmax()), float(probabilities[1:].sum())
         looks = impression(probabilities, finding)
         if not distance <= self.novel_above:
-            return REVIEW, f"{looks}, but is unlike the training scans: stranger than {1 - NOVEL_SHARE:.0%} of them."
+            joint = ". The scan" if finding else ", but"  # several findings then say it once
+            return REVIEW, f"{looks}{joint} is unlike the training scans: stranger than {1 - NOVEL_SHARE:.0%} of them."
         if not self.above_chance or (best == 0 and self.fault):
             return REVIEW, f"{looks}. Nobody is cleared, because {self.fault}."
         if best == 0 and flaw:

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,8 @@ from ..evaluation.metrics import (
 )
 from ..evaluation.resampling import Statistic, interval
 from ..evaluation.shares import Share
-from ..loading.folds import folds_of
+from ..loading.cached import CachedCohort
+from ..loading.folds import folds_of, too_few
 from ..loading.load import load_for_training
 from ..options.comparison import CompareConfig, Variant
 from ..options.training import Config
@@ -37,6 +39,8 @@ def compare(task: str, comparison: CompareConfig, work: Path, logs: Path) -> tup
     """Run the task's unfinished variants. Returns a row for each variant, and one for each variant and score."""
     variants = comparison.variants()
     first = load_for_training(next(iter(variants.values())))
+    if comparison.findings:
+        return _each_finding(task, comparison, first, work, logs)
     folds, results = folds_of(first, comparison), {}
     for place, (variant, config) in enumerate(variants.items(), 1):
         title, recipe = f"Variant {place} of {len(variants)}: {task}, {variant}", config.make_recipe()
@@ -69,6 +73,20 @@ def compare(task: str, comparison: CompareConfig, work: Path, logs: Path) -> tup
     }
     names = {variant: _names(task, variant, config) for variant, config in variants.items()}
     return list(_variant_rows(names, outcomes, results)), list(_score_rows(names, outcomes, results, comparison.scores))
+
+
+def _each_finding(
+    task: str, comparison: CompareConfig, cohort: CachedCohort, work: Path, logs: Path
+) -> tuple[Table, Table]:
+    """Each is a task of its own."""
+    folds_of(cohort, comparison)  # which refuses if none can be learnt
+    tables = []
+    for name in comparison.findings:
+        if reason := too_few(cohort, name):
+            print(f"WARNING: {reason} It is left out.")
+        else:
+            tables.append(compare(f"{task}: {name}", replace(comparison, label_column=name), work, logs))
+    return [row for rows, _ in tables for row in rows], [row for _, rows in tables for row in rows]
 
 
 def _names(task: str, variant: Variant, config: Config) -> Row:

@@ -40,7 +40,7 @@ def joint_conclusion(findings: dict[str, dict[str, Any]], panel: Panel, cleared:
     warnings += [f"For {name}: {text}" for name, metrics in findings.items() for text in metrics["warnings"]]
     if usable := not failed and not untested:
         headline = f"Usable for {listing(good)}{', with the warnings below' if warnings else ''}."
-        use = f"It clears {percent(cleared)} of all scans of every finding."
+        use = f"{percent(cleared)} of these scans were cleared, of every finding."
     else:
         headline = f"Not shown to be usable for clearing scans, because of {listing(failed + untested)}."
         use = "Every scan must still be read." + (f" By itself, it is usable for {listing(good)}." if good else "")

@@ -32,6 +32,8 @@ def load_test_cohort(panel: Panel, path: Path, options: Config) -> CachedCohort:
     also_healthy = checkpoint.healthy_labels
     classify = partial(class_in_model, negative=options.negatives, classes=classes, also_healthy=also_healthy)
     networks = NetworkPlan(checkpoint.recipe, checkpoint=path.absolute(), device=options.device)
+    if panel.findings and options.negatives:
+        raise ErfError("this model knows findings, each absent where its cell holds 0. Leave --negative out.")
     if not tests_outside(checkpoint, options):
         data = _held_out(panel, networks, options)
     elif panel.findings:
@@ -60,7 +62,7 @@ def test(checkpoint: Checkpoint, cohort: CachedCohort) -> Assessment:
     return Assessment.of(cohort, [checkpoint.policy], answers, np.zeros_like(rows))
 
 
-def _columns(panel: Panel, options: Config) -> list[str]:
+def _columns(panel: Panel, options: CohortOptions) -> list[str]:
     """The findings that the table is to have, as the model spells them. It may list those that were not learnt."""
     names = [name for name in listed(options.label_column) if name not in panel.untrained] or panel.findings
     return [panel.part(name).policy.classes[1] for name in names]
@@ -69,7 +71,8 @@ def _columns(panel: Panel, options: Config) -> list[str]:
 def _held_out(panel: Panel, networks: NetworkPlan, options: CohortOptions) -> CachedCohort:
     """The checkpoint knows these scans by their pixels, and their labels as they were in training."""
     checkpoint, entries, roots = panel.first, [], []
-    if not (held_out := {digest for part in panel.parts.values() for digest in part.held_out}):
+    parts = {name: panel.parts[name] for name in _columns(panel, options)} if panel.findings else panel.parts
+    if not (held_out := {digest for part in parts.values() for digest in part.held_out}):
         raise ErfError("this checkpoint was trained on all its patients. Give other scans with --source and --labels.")
     for name in checkpoint.cohorts:
         store, cases = Store.open(Path(options.cache), name), []
@@ -79,7 +82,7 @@ def _held_out(panel: Panel, networks: NetworkPlan, options: CohortOptions) -> Ca
         for case in listing.cases:
             record = store.record(case.source.fingerprint)
             if record and record.digest in held_out:
-                labels = {n: p.held_out[record.digest] for n, p in panel.parts.items() if record.digest in p.held_out}
+                labels = {n: p.held_out[record.digest] for n, p in parts.items() if record.digest in p.held_out}
                 findings = {finding: label == finding for finding, label in labels.items() if finding}
                 cases.append(replace(case, label=labels.get("") or label_of(findings), findings=findings))
         if cases:

@@ -4,13 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from ..cohorts.answers import LEAST_PATIENTS
 from ..disk import read_json, write_json
 from ..errors import ErfError, some
 from ..evaluation.resampling import assign_folds
 from ..options.training import Config
 from .cached import CachedCohort
-
-LEAST_PATIENTS = 5  # with a finding and without it, for it to be learnt
 
 
 def folds_of(cohort: CachedCohort, config: Config) -> np.ndarray:

@@ -51,11 +51,12 @@ def find_backbone(name: str | None, weights: Path | None, pretrained: bool = Tru
         raise ErfError(f"{weights} does not exist. Give a file or a folder of weights to --backbone_weights.")
     if weights and not pretrained:
         raise ErfError("--pretrained false draws random weights. Leave it or --backbone_weights out.")
+    if name.startswith((".", "/", "~")) or name.count("/") > 1:
+        raise ErfError(f"{name} is no folder with a {CONFIG}. A file of weights goes to --backbone_weights.")
     hub = partial(optional_hub_file, name) if "/" in name else None
     blueprint = None
     if folder := model_folder(weights):
-        blueprint = _blueprint(folder, partial(_local_file, folder), hub)
-        name = _agreed_name(name, blueprint, folder)
+        name, blueprint = _of_folder(folder, name, hub)
     elif hub:
         blueprint = _blueprint(name, hub)
     elif not name:
@@ -116,11 +117,17 @@ def _blueprint(place: object, find: Finder, also: Finder | None = None) -> Bluep
     return Blueprint("transformers", kept, mean, std, side)
 
 
-def _agreed_name(name: str, blueprint: Blueprint, folder: Path) -> str:
-    own = blueprint.config["architecture" if blueprint.library == "timm" else "model_type"]
-    if name and "/" not in name and name.partition(".")[0] != own.partition(".")[0]:
+def _of_folder(folder: Path, name: str, hub: Finder | None) -> tuple[str, Blueprint]:
+    """The folder decides the network. A repository of the same kind can only supply the preprocessing."""
+    config = _read(folder / CONFIG)
+    own = str(config.get("architecture") or config.get("model_type"))
+    borrows = hub and "model_type" in config and not (folder / PREPROCESSING).exists()
+    named = _read(file).get("model_type") if borrows and hub and (file := hub(CONFIG)) else name
+    if (borrows or not hub) and name and not str(named).startswith(own.partition(".")[0]):
         raise ErfError(f"{folder} holds a {own}, and not a {name}. Leave --backbone out.")
-    return name or own
+    if hub and not borrows:
+        _note(f"{folder} holds a whole {own}, so nothing is taken from {name}.")
+    return name if borrows else own, _blueprint(folder, partial(_local_file, folder), hub if borrows else None)
 
 
 def _for_channels(values: Any, channels: int) -> list[float]:

@@ -64,6 +64,6 @@ class CompareConfig(Config):
         if "full" in samplers:
             trainer = self.trainer | ({"max_epochs": self.full_epochs} if self.full_epochs else {})
             variants[Variant("full", 0)] = replace(
-                self, sampler="full", size=self.full_size or self.size, trainer=trainer
+                self, sampler="full", backbone_weights=None, size=self.full_size or self.size, trainer=trainer
             ).resolved()
         return variants

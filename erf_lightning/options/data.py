@@ -179,9 +179,9 @@ class DataOptions(CohortOptions):
     def make_recipe(self) -> Recipe:
         base = RECIPES[self.recipe_name]
         values = {name: getattr(self, name, None) for name in vars(base)}
+        if self.backbone_weights and (self.sampler == "full" or self.backbone in WHOLE_SCAN_BACKBONES):
+            raise ErfError("Full CT has a network of its own, and takes no --backbone_weights. Leave them out.")
         if (self.backbone or self.backbone_weights) and self.sampler != "full":
-            if self.backbone in WHOLE_SCAN_BACKBONES and self.backbone_weights:
-                raise ErfError(f"{self.backbone} takes no --backbone_weights. Leave them out.")
             origin = find_backbone(self.backbone, self.backbone_file, self.pretrained is not False)
             values |= {"backbone": origin.name, "blueprint": origin.blueprint, "backbone_digest": origin.digest}
             values["supplied_weights"] = bool(self.backbone_weights)

@@ -5,8 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..cohorts.answers import ANSWERS
-from ..cohorts.table import Columns, normalised
+from ..cohorts.answers import ANSWERS, finding_of
+from ..cohorts.table import Columns, bare, normalised
 from ..disk import digest, file_digest
 from ..errors import ErfError
 from ..models.origin import find_backbone
@@ -110,13 +110,23 @@ class Config(DataOptions):
             raise ErfError("a finding is absent where its cell holds 0, no or false. Leave --negative out.")
         known = self.parent.healthy_labels if self.parent else []  # such as 0
         plain = self.negatives or any(normalised(label) in ANSWERS for label in known)
-        return replace(super().columns, answers=False) if plain else super().columns
+        columns = replace(super().columns, answers=False) if plain else super().columns
+        return (
+            columns
+            if self.findings or self.negatives
+            else replace(columns, label=columns.label or self.learnt_finding or None)
+        )
 
     def of_finding(self, finding: str) -> "Config":
         """As for a run on its column alone. If --ckpt has models of other findings only, it gives the settings."""
         if self.panel and self.panel.findings and not self.panel.has(finding):
             return replace(self, label_column=self.panel.findings[0], warm_start=False)
-        return replace(self, label_column=finding)
+        other = self.panel and not self.panel.findings and bare(self.learnt_finding) not in ("", bare(finding))
+        return replace(self, label_column=finding, warm_start=self.warm_start and not other)
+
+    @property
+    def learnt_finding(self) -> str:
+        return finding_of(self.parent.policy.classes) if self.parent else ""
 
     @property
     def recipe_name(self) -> str:

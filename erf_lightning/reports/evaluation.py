@@ -77,8 +77,9 @@ def write_table(cohort: CachedCohort, results: list[Result], folds: np.ndarray, 
         rows.append((case.source.name, result, cells | case.source.identifiers))
     lost = [item for item in cohort.excluded if item.kind != "row"]
     rows += [(item.name, Result(NOT_SCORED, f"Left out: {item.reason}"), {}) for item in lost]
+    labelled = dict.fromkeys([*findings, *(name for e in cohort.entries for name in e.case.findings if findings)])
     wanted = {"pixels": True, "site": cohort.entries[0].case.site, "table_label": cohort.merged}
-    last = [name for name, needed in wanted.items() if needed] + [f"label_{name}" for name in findings]
+    last = [name for name, needed in wanted.items() if needed] + [f"label_{name}" for name in labelled]
     columns = ["label", "patient", "fold"] if kind == "cv" else ["label", "patient"]
     write_predictions(out / "predictions.csv", findings or cohort.classes, rows, columns, last, bool(findings))
 

@@ -50,6 +50,8 @@ def _finding(result: Result, stages: StagedScan, whole: bool, plain: bool) -> st
     if result.evidence is None:
         return f"{what}, strongest on {slice_words(scan, result.key_slices[strongest(result)])}." if plain else ""
 
+    if finding and result.suspicion < PLAIN_FROM:  # among several, it would only lead the reader astray
+        return ""
     index, row, column = hottest_point(result)
     image, marked = slice_words(scan, slice_through(scan, index, row, column)), slice_words(scan, index)
     if image != marked:

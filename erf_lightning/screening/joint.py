@@ -30,5 +30,8 @@ def _reason(ranked: dict[str, Result], names: list[str]) -> str:
         lead = f"No {listing(names, 'or')} was found on its key slices." if others else ranked[names[0]].reason
         return " ".join([lead, *common])
     told = [text for name in open_ones[:MOST_TOLD] for text in sentences[name] if text not in common]
+    if located := [name for name in open_ones if any(text.startswith(f"Signs of {name} ") for text in told)]:
+        repeated = rf"It shows signs of ({'|'.join(map(re.escape, located))}) \([^)]*\)\."
+        told = [text for text in told if not re.fullmatch(repeated, text)]
     rest = [f"Nor is it cleared of {listing(open_ones[MOST_TOLD:], 'or')}."] if open_ones[MOST_TOLD:] else []
     return " ".join(filter(None, dict.fromkeys([*told, *rest, *common])))

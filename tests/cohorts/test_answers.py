@@ -50,8 +50,9 @@ def test_a_workbooks_booleans_and_numbers():
         ("scan,a,b\ns,1,0", ("a", "c"), "columns scan, a, c"),
         ("scan,a,b,b\ns,1,0,1", ("a", "b"), "two columns called b"),
         ("scan,a\ns,1", ("a", "A"), "twice"),
-        ("scan,a,No Finding\ns,1,0", ("a", "No Finding"), "No Finding is none"),
-        ("scan,a,cleared\ns,1,0", ("a", "cleared"), "cleared is none"),
+        ("scan,a,No Finding\ns,1,0", ("a", "No Finding"), "No Finding sounds like none"),
+        ("scan,a,cleared\ns,1,0", ("a", "cleared"), "cleared sounds like none"),
+        ("scan,a,NormalCT\ns,1,0", ("a", "NormalCT"), "sounds like none"),
     ],
 )
 def test_what_is_ambiguous_is_refused(text, findings, message):
@@ -63,6 +64,15 @@ def test_headers_that_differ_only_in_a_sign_stay_apart():
     assert read("scan,n<6,n>6\ns,1,0", findings=("n>6", "n<6"))[0].findings == {"n>6": False, "n<6": True}
 
 
-@pytest.mark.parametrize(("header", "cell"), [("normal", "1"), ("is_healthy", "yes"), ("grade", "2")])
+@pytest.mark.parametrize(
+    ("header", "cell"),
+    [
+        ("grade", "2"),
+        *(
+            (name, "1")
+            for name in ["Normal_CT", "is_healthy", "covid_negative", "non_covid", "NoAbnormality", "label", "y"]
+        ),
+    ],
+)
 def test_a_column_that_is_no_findings_keeps_its_labels(header, cell):
     assert read(f"scan,{header}\ns,{cell}\nt,0", label=header, answers=True)[0].label == cell

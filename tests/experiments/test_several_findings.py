@@ -155,3 +155,11 @@ def test_a_scan_is_cleared_only_if_it_is_cleared_of_every_finding(parts):
     assert result.kind == next(kind for kind in ("flagged", "review", "cleared") if kind in kinds)
     assert result.reason.count("The scan is short.") == 1
     assert all(name in result.reason for name, own in results.items() if own.kind != "cleared")
+
+
+def test_a_thin_finding_stops_neither_a_comparison_nor_goes_unnoticed_by_the_check(findings):
+    words = *findings[:10], "--slices", 4, "--trainer.max_epochs", 1, "--label_column", "[rare, nodule]", "--out", "out"
+    assert "Too few patients for rare" in run(erf, "compare", *words).out
+    assert [row["task"] for row in rows_of("out/results.csv")] == ["scans: nodule"]
+    words = findings[1] / "phantom-0000a", *findings[2:4], "--label_column", "[rare]", "--workers", 0
+    assert "Label more for rare: 1 patients have it and 0 do not" in run(erf, "check", *words).out

@@ -145,11 +145,21 @@ def test_weights_that_do_not_fit_are_refused_by_name():
         (None, "one.pth", "which network"),
         ("resnet18", "absent.pth", "does not exist"),
         ("resnet18", "model", "holds a vit"),
+        ("./absent/folder", "model", "is no folder"),
         (None, "model", "does not fit"),
     ]
     for name, path, message in cases:
         with pytest.raises(ErfError, match=message):
             FrozenBackbone(find_backbone(name, Path(path)), True)
+
+
+def test_a_folder_borrows_preprocessing_only_from_a_model_of_its_kind():
+    MODELS["swin"]().save_pretrained("model")
+    assert '"swin"' in find_backbone("microsoft/swin-tiny-patch4-window7-224", Path("model")).blueprint
+    with pytest.raises(ErfError, match="holds a swin"):
+        find_backbone("facebook/dinov2-small", Path("model"))
+    saved("vit")
+    assert find_backbone("facebook/dinov2-small", Path("model")) == find_backbone(None, Path("model"))
 
 
 def test_no_code_that_comes_with_a_model_runs():
