@@ -111,23 +111,29 @@ def section(levels: np.ndarray) -> Section:
     left, top, width, height = cv2.boundingRect(outline)
     inside = cv2.fillConvexPoly(np.zeros_like(dense), outline, 1)
     air = cv2.morphologyEx(cv2.subtract(inside, solid), cv2.MORPH_OPEN, SQUARE)
-    count, labels, boxes, centres = cv2.connectedComponentsWithStats(air, connectivity=4)
+    first_column, first_row, columns, rows = cv2.boundingRect(air)  # measuring pockets takes as long as all the rest
+    corner = max(0, first_column - 1), max(0, first_row - 1)
+    box = np.s_[corner[1] : first_row + rows + 1, corner[0] : first_column + columns + 1]
+    count, labels, boxes, centres = cv2.connectedComponentsWithStats(air := air[box], connectivity=4)
     sizes = boxes[:, cv2.CC_STAT_AREA] * PIXEL_MM**2
     core = cv2.erode(air, SQUARE) > 0  # a pocket's rim is blurred with its wall
     owners = labels[core]
-    dark = np.bincount(owners, levels[core] < level(PURE_AIR_HU), count) / np.bincount(owners, minlength=count).clip(1)
-    rim = cv2.polylines(np.zeros_like(dense), [outline], True, 1, 2) > 0
+    dark = np.bincount(owners, levels[box][core] < level(PURE_AIR_HU), count) / np.bincount(
+        owners, minlength=count
+    ).clip(1)
+    rim = cv2.polylines(np.zeros_like(dense), [outline], True, 1, 2)[box] > 0
     exposed = np.bincount(labels[rim & (air > 0)], minlength=count) * PIXEL_MM / 2  # mm on the outline
     large, spongy = sizes > MOST_GAS_MM2, dark < 0.5
     # Room air in a hollow of the body lies along the outline; a cut lung only touches it.
     lung = np.where(exposed > 0, large & spongy & (exposed < np.sqrt(sizes)), large | spongy)
     lung &= sizes >= LEAST_LUNG_MM2
-    off_centre = np.abs(centres - (left + width / 2, top + height / 2)) * PIXEL_MM
+    off_centre = np.abs(centres + corner - (left + width / 2, top + height / 2)) * PIXEL_MM
     airway = (exposed == 0) & (sizes > TRACHEA_MM2[0]) & (sizes < TRACHEA_MM2[1]) & (off_centre < (30, 50)).all(axis=1)
     lung &= ~(airway & (off_centre[:, 0] < 20))
     lung[0] = airway[0] = False
     open_mm = float(exposed[1:][(large & spongy)[1:]].max(initial=0))
-    mask = lung.view(np.uint8).take(labels)
+    mask = np.zeros_like(dense)
+    mask[box] = lung.view(np.uint8).take(labels)
     return Section(levels, mask, (left, top, width, height), bool(airway.any()), solid, open_mm)
 
 

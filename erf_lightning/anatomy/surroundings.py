@@ -19,7 +19,8 @@ class Surroundings(NamedTuple):
 
 def surroundings(scan: Scan) -> Surroundings:
     coarse, rows = coarsener(scan), []
-    for index in np.linspace(0, len(scan) - 1, 6)[1:-1].round().astype(int):
+    indices, repeats = np.unique(np.linspace(0, len(scan) - 1, 6)[1:-1].round().astype(int), return_counts=True)
+    for index in indices:
         found = section(coarse(index))
         left, top, width, height = found.body
         # The middle of the body is hidden too, since a white lung has no outline to find.
@@ -45,5 +46,5 @@ def surroundings(scan: Scan) -> Surroundings:
                 np.median(grain),
             ]
         )
-    background, *rest = np.mean(rows, axis=0).round(4).tolist()
+    background, *rest = np.repeat(rows, repeats, axis=0).mean(axis=0).round(4).tolist()
     return Surroundings([background], rest)

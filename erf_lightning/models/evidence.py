@@ -71,7 +71,7 @@ class EvidenceClassifier(nn.Module):
     def scores(self, patches: Tensor, fused: Tensor | None = None) -> Tensor:
         """Each patch's log odds, by each head, of each disease against health: (scans, patches, 3, diseases)."""
         patches, change = patches.float(), self.architecture.change
-        units = self.dropout(self.detector.units(patches[..., 1:], change * self.change)).flatten(0, 3)
+        units = self.dropout(self.detector.units(patches, change * self.change)).flatten(0, 3)
         found, sharpness = (_for_each_head(x) for x in (self.detector.out(units), (SHARPENING * self.sharpness).exp()))
         own = (found + change * self.patch_heads(units) - HEALTHY_LOG_ODDS) * sharpness + HEALTHY_LOG_ODDS
         whole = patches.new_zeros(len(patches), len(self.standardise.mean))  # which leaves the heads their biases

@@ -21,6 +21,6 @@ def summary(patches: np.ndarray, with_detector: bool) -> np.ndarray:
     whole = torch.tensor(patches).float()
     if not with_detector:
         return pooled(whole[None])[0].numpy()
-    shares, units = whole[..., 0].flatten() / whole[..., 0].sum(), _built_in().units(whole[..., 1:]).flatten(0, 2)
+    shares, units = whole[..., 0].flatten() / whole[..., 0].sum(), _built_in().units(whole).flatten(0, 2)
     odds = _built_in().out(units)[:, 0] + shares.log()
     return torch.cat([shares @ units, odds.softmax(0) @ units, odds.logsumexp(0, keepdim=True)]).numpy()

@@ -3,6 +3,7 @@
 import os
 from contextlib import nullcontext
 from dataclasses import replace
+from operator import call
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from ..sampling.stages import StagedScan
 from ..sampling.table import Output
 from ..scans.numbering import image_names, positions
 from ..scans.scan import Scan
-from ..workers import attempt
+from ..workers import attempt, threaded
 from .answer import answer_for
 from .built_in import built_in_checkpoint
 from .finding import with_finding
@@ -70,7 +71,11 @@ class Screener:
     def explain(self, scan: Scan) -> tuple[Result, np.ndarray | None]:
         """The result, and its key slices, windowed."""
         stages = StagedScan.of(scan, self.networks)
-        verdict = judge_chest(scan, stages.profile)
+        profile = stages.profile
+        steps = [lambda: judge_chest(scan, profile)]
+        if self.checkpoint.recipe.sampler == "lesion":  # it too needs only the profile, and leaves a core idle
+            steps.append(lambda: stages.sample)  # type: ignore[arg-type, return-value]
+        verdict = threaded(call, steps)[0]
         if not verdict.scored:
             return refusal(verdict), None
         owner = self.networks.owner
