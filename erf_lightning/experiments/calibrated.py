@@ -48,7 +48,7 @@ class InnerFolds:
 
     def __init__(self, cohort: CachedCohort, config: Config, folds: np.ndarray | None = None) -> None:
         self.cohort, self.config = cohort, config
-        self.folds = folds if folds is not None and _shares(cohort.recipe, config.folds) else None
+        self.folds = folds if folds is not None and _shares(cohort.recipe, len(np.unique(folds))) else None
         self._answers: dict[frozenset[int], dict[int, Answer]] = {}  # by the folds left out, and by row
 
     def take(self, answers: list[Answer]) -> None:
