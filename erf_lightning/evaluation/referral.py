@@ -30,6 +30,11 @@ class Rule:
     stand_ins: bool = False  # it was calibrated on stored slices, which took the place of the scans' files
 
     @property
+    def finding_threshold(self) -> float:
+        """Of two classes, the healthy one must also be the likelier."""
+        return min(self.clear_below, 0.5)
+
+    @property
     def fault(self) -> str:
         """Why the rule clears nobody, or nothing."""
         faults = []

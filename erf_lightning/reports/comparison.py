@@ -7,6 +7,7 @@ from typing import Any
 
 from matplotlib import colormaps
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter
 
 from ..disk import drafting, write_text
 from ..experiments.compare import Table
@@ -103,6 +104,9 @@ def _plot(variants: Table, path: Path) -> None:
             for row, point in zip(same, points, strict=True):
                 axes.annotate(row["slices"], point, (4, 4), textcoords="offset points", fontsize=7, color=colour)
         axes.set(xscale="log", xlabel="Seconds per scan (points are marked with their slices)", ylabel="Accuracy, %")
+        axes.xaxis.set(
+            major_locator=LogLocator(subs=(1, 2, 5)), major_formatter="{x:g}", minor_formatter=NullFormatter()
+        )
         axes.set_title(rows[0]["task"], parse_math=False)
         if timed:
             axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5))

@@ -50,7 +50,7 @@ class ScreenerPlan:
 
     def facts(self) -> ModelFacts:
         classes, panel = self.screener().classes, self.screener().panel
-        findings = {name: panel.parts[name].policy.rule.clear_below for name in panel.findings}
+        findings = {name: panel.parts[name].policy.rule.finding_threshold for name in panel.findings}
         return ModelFacts(
             classes, panel.warnings, panel.first.policy.rule.max_miss, panel.clears, panel.trained_on, findings
         )
