@@ -80,7 +80,7 @@ def elsewhere(model: Erf, hospitals: list[Hospital], slices: list[Scan], labels:
     scorers = {hospital.name: hospital.learn(hospital.all) for hospital in hospitals}
     pairs = [(source.name, target) for source, target in permutations(hospitals, 2)]
     if model.fusion == "evidence":
-        built_in = Screener.load(device="cpu").classifier
+        built_in = Screener.load(device="cpu").checkpoint.classifier
         scorers["No labels"] = lambda scan: answer_for(built_in, scan).logits[1]
         pairs += [("No labels", target) for target in hospitals]
     for name, target in pairs:

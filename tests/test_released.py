@@ -112,7 +112,7 @@ def test_a_checkpoint_is_calibrated_again_on_new_patients():
         save_dicom(scan, f"new/{['normal', 'sick'][seed % 2]}/{seed}", f"id-{seed}")
     words = "--source", "new", "--max_miss", 0.2, "--folds", 2, "--workers", 0, "--out", "again"
     assert run(erf, "cv", "--ckpt", "best.ckpt", *words).status == 0
-    rule, found = Screener.load("again/best.ckpt").policy.rule, json_of("again/metrics.json")["adaptation"]
+    rule, found = Screener.load("again/best.ckpt").checkpoint.policy.rule, json_of("again/metrics.json")["adaptation"]
     assert (rule.outdated, rule.lacking, rule.clear_below > 0, found["old"]["cleared_rate"]) == ("", 0, True, 0)
 
 

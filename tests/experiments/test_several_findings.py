@@ -104,7 +104,7 @@ def test_fit_holds_out_one_fold_for_all_and_cv_adapts_each(findings):
     assert {row["scan"]: row["label"] for row in rows_of("held/predictions.csv")} == held
     write_demo(Path("there"), 14, Workers(0), first=5000, findings=True)
     Path("labels.csv").write_text(Path("there/labels.csv").read_text().replace("effusion", "fluid"))
-    words = "--source", "there/scans", "--labels", "labels.csv", "--label_column", "[fluid, nodule]", *findings[6:]
+    words = "--source", "there/scans", "--labels", "labels.csv", "--label_column", "[fluid, nodule]", *findings[6:-2]
     assert run(erf, "cv", "--ckpt", "best.ckpt", *words, "--out", "adapted").status == 0
     adapted = json_of("adapted/metrics.json")["findings"]
     assert {name: "adaptation" in own for name, own in adapted.items()} == {"fluid": False, "nodule": True}

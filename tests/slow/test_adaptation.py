@@ -75,7 +75,7 @@ def test_with_no_step_taken_the_adapted_model_has_the_old_ones_weights_whatever_
     for name, healthy in (("two", "[well, scar]"), ("three", "well")):
         words = "--ckpt", ckpt, *site, "--negative", healthy, *QUICK, "--model.lr", 1e-12, "--out", name
         assert run(erf, "fit", *words).status == 0
-        new, old = (Screener.load(path).classifier for path in (f"{name}/best.ckpt", ckpt))
+        new, old = (Screener.load(path).checkpoint.classifier for path in (f"{name}/best.ckpt", ckpt))
         torch.testing.assert_close(new.change, old.change)
         assert torch.allclose(new.patch_heads.main.weight[:1], old.patch_heads.main.weight) == (name == "two")
     assert "fixes --slices, at 8" in run(erf, "cv", "--ckpt", ckpt, *site, "--slices", 4).err
